@@ -1,0 +1,1 @@
+"""Combinatorial multi-armed bandits on JAX."""

@@ -8,11 +8,7 @@ from typing import Any
 import numpy as np
 
 from jcmab.errors import InputError
-from jcmab.graphs.graph import Graph
-
-# An array's numbers are positions, so its largest one sets the size of every per-node array.
-_NODES_ALWAYS_ALLOWED = 10**6
-_NODES_PER_EDGE = 20
+from jcmab.graphs.graph import Graph, node_limit
 
 
 def as_graph(edges: Any, *, directed: bool | None, bipartite: bool = False) -> Graph:
@@ -57,7 +53,7 @@ def _from_pairs(pairs: Any, directed: bool, bipartite: bool) -> Graph:
         raise InputError(f"{expected}, but it has shape {edges.shape}.")
     if edges.dtype.kind not in "iuf":
         raise InputError(f"{expected}, not {edges.dtype}. For named nodes, use a NetworkX graph.")
-    limit = max(_NODES_ALWAYS_ALLOWED, _NODES_PER_EDGE * len(edges))
+    limit = node_limit(len(edges))
     for wrong, rule in [
         (edges != np.floor(edges), "node numbers must be integers"),
         (edges < 0, "node numbers count from 0"),

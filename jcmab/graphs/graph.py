@@ -8,6 +8,11 @@ from jaxtyping import Float, Int, Shaped
 from jcmab.errors import InputError
 
 
+def node_limit(num_edges: int) -> int:
+    """The most nodes accepted where the largest id sets the size of every per-node array."""
+    return max(10**6, 20 * num_edges)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Graph:
     """A list of edges in NumPy arrays, as `read_graph` and `as_graph` return it.

@@ -15,6 +15,8 @@ from jcmab.errors import InputError
 
 SPACES = " "
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*(?<!,)|\.\d+)([eE][-+]?\d+)?")
+# What follows the # in a spreadsheet's failed cell, which is no comment.
+SHEET_ERROR = r"N/A|DIV/0!|REF!|VALUE!|NUM!|NAME\?"
 _DELIMITERS = ("\t", ";", ",", "|", SPACES)
 _SAMPLE_LINES = 1000
 _MAX_COLUMNS = 200
@@ -75,7 +77,7 @@ def blank_comments(text: str, markers: str) -> str:
     if not markers:
         return text
     # Patterns that start with a fixed character are searched many times faster.
-    text = re.sub(rf"\n[ \t]*[{re.escape(markers)}].*", "\n", "\n" + text)[1:]
+    text = re.sub(rf"\n[ \t]*[{re.escape(markers)}](?!{SHEET_ERROR}).*", "\n", "\n" + text)[1:]
     if "#" in markers:
         text = re.sub(r'#(?<=\d[ \t]#) [^"\n]*$', "", text, flags=re.MULTILINE)
     return text
@@ -105,9 +107,9 @@ def split_cells(text: str, delimiter: str | None, *, is_csv: bool = False) -> Ce
         )
     except (csv.Error, pd.errors.ParserError) as error:
         raise _unsplittable(str(error)) from None
-    codes, words = pd.factorize(frame.to_numpy().ravel())
+    codes, words = pd.factorize(frame.to_numpy().ravel("F"))
     stripped, words = pd.factorize(np.array(["", *(word.strip() for word in words)], dtype=object))
-    codes = stripped[1:][codes].reshape(frame.shape)
+    codes = stripped[1:][codes].reshape(frame.shape, order="F")
     lines = np.flatnonzero(codes.any(axis=1))
     if not len(lines):
         raise InputError("it holds no edges, only delimiters.")

@@ -7,13 +7,16 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jcmab.errors import InputError, unknown_name
-from jcmab.graphs.cells import SPACES, Cells
+from jcmab.graphs.cells import SHEET_ERROR, SPACES, Cells
 from jcmab.graphs.graph import Graph
 from jcmab.graphs.header import node_columns, split_header, weight_column
 
-# "007" stays a name, so that it is not merged with 7; "7.0" is how a spreadsheet writes 7.
-_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
-_NOT_A_NODE = re.compile(r"(grand )?totals?:?|sum:?|count:?|n/?a|nan|null|none|#n/a|[-?]+", re.I)
+# "007" stays a name, so that it is not merged with 7, and so does "7.000", which may be 7000.
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})\.(0|00|0{4,})|-?\d(\.\d+)?[eE]\+(0\d|1[0-4])")
+_NOT_A_NODE = re.compile(
+    rf"((grand )?totals?|sum|count):?|n/?a|nan|inf|null|none|#({SHEET_ERROR})|[-?]+", re.I
+)
 # KONECT's widest lines hold two nodes, a weight and a time.
 _MAX_UNNAMED_COLUMNS = 4
 
@@ -93,7 +96,7 @@ def _column(cells: Cells, names: list[str], column: int | str) -> int:
 
 def _check_rows(cells: Cells, names: list[str], ends: list[int]) -> None:
     widths = cells.widths()
-    usual = np.bincount(widths[widths > 1], minlength=3).argmax()
+    usual = int(np.bincount(widths[widths > 1], minlength=3).argmax())
     if cells.delimiter == SPACES:
         uneven = widths != usual
         if names and len(names) < usual:
@@ -120,7 +123,10 @@ def _number_nodes(cells: Cells, columns: list[int]) -> tuple[np.ndarray, np.ndar
     labels = cells.words[used]
     names = [label for label in labels if not _INTEGER.fullmatch(label)]
     if not names:
-        labels = np.array([int(label.partition(".")[0]) for label in labels])
+        labels = labels.astype(np.int64)
+    elif all(_FLOAT.fullmatch(name) and float(name).is_integer() for name in names):
+        # Spreadsheets and np.savetxt write node 7 as 7.0 or 7.0e+00.
+        labels = np.array([int(word if word.isdigit() else float(word)) for word in labels])
     elif len(names) < len(labels) and all(map(_NOT_A_NODE.fullmatch, names)):
         row = (cells.words[cells.codes[:, columns]] == names[0]).any(axis=1).argmax()
         raise cells.error(int(row), f"has {names[0]!r} among numbered nodes. Remove the line.")

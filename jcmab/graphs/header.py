@@ -29,15 +29,16 @@ def split_header(cells: Cells, header: bool | None, ends: list[int]) -> tuple[li
         return [], cells
     if not len(rest):
         raise cells.error(0, "is a header, and no edges follow it.")
+    if len(first) < rest.widths().min() and not _has_known_names(first):
+        # Fewer words than the edges have fields make a title, below which names may follow.
+        return ([], rest) if all(map(_COUNT.fullmatch, first)) else split_header(rest, None, ends)
     if not any(NUMBER.fullmatch(word) for word in rest.row(0)) and _names_columns(rest, ends):
         raise rest.error(0, f"is a second header. Pass skip_lines={rest.lines[0] - 1}.")
     if all(_COUNT.fullmatch(word) for word in first):
         return [], rest
     if (again := (rest.codes == cells.codes[0]).all(axis=1)).any():
         raise rest.error(int(again.argmax()), "repeats the header. Remove it.")
-    # Fewer words than the edges have fields make a title, which names no columns.
-    is_title = len(first) < rest.widths().min() and not _has_known_names(first)
-    return [] if is_title else first, rest
+    return first, rest
 
 
 def node_columns(names: list[str]) -> list[int]:
@@ -109,7 +110,9 @@ def _names_columns(cells: Cells, ends: list[int]) -> bool:
 def _is_header(cells: Cells, ends: list[int]) -> bool:
     first, rest = cells.row(0), cells.from_row(1)
     if not len(rest):
-        return _has_known_names(first)
+        if any(map(NUMBER.fullmatch, first)):
+            return False
+        raise cells.error(0, "looks like a header, and no edges follow. Else pass header=False.")
     if all(_COUNT.fullmatch(word) for word in first):
         return _is_counts(cells, ends)
     if not any(NUMBER.fullmatch(word) for word in first):

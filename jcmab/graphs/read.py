@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -154,7 +155,8 @@ def _read_text(path: Path, encoding: str, skip_lines: int) -> str:
     if skip_lines:
         *skipped, rest = text.split("\n", skip_lines)
         text = "\n" * len(skipped) + rest * (len(skipped) == skip_lines)
-    return text
+    # An accent can be stored in two ways, which must not make two nodes.
+    return unicodedata.normalize("NFC", text)
 
 
 def _check_no_edge_was_a_comment(graph: Graph, text: str, comments: str) -> None:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from jcmab.graphs.cells import NUMBER, Cells
+from jcmab.graphs.cells import NUMBER, SPACES, Cells
 
 _TAIL = re.compile(r"(node)?(source|src|from|origin|start|left)(node)?(id)?|(node|vertex|id)[1a]")
 _HEAD = re.compile(
@@ -36,6 +36,13 @@ def split_header(cells: Cells, header: bool | None, ends: list[int]) -> tuple[li
         raise rest.error(0, f"is a second header. Pass skip_lines={rest.lines[0] - 1}.")
     if all(_COUNT.fullmatch(word) for word in first):
         return [], rest
+    may_be_title = header is None and cells.delimiter == SPACES and not _has_known_names(first)
+    if may_be_title and _are_counts(rest, ends) is not False:
+        raise rest.error(
+            0,
+            f"could be the counts of nodes and edges. Pass skip_lines={rest.lines[0]} to skip it, "
+            "or header=True to read it as an edge.",
+        )
     if (again := (rest.codes == cells.codes[0]).all(axis=1)).any():
         raise rest.error(int(again.argmax()), "repeats the header. Remove it.")
     return first, rest
@@ -114,7 +121,9 @@ def _is_header(cells: Cells, ends: list[int]) -> bool:
             return False
         raise cells.error(0, "looks like a header, and no edges follow. Else pass header=False.")
     if all(_COUNT.fullmatch(word) for word in first):
-        return _is_counts(cells, ends)
+        if (are_counts := _are_counts(cells, ends)) is None:
+            raise cells.error(0, f"could be the counts of nodes and edges, or an edge. {_REMEDY}")
+        return are_counts
     if not any(NUMBER.fullmatch(word) for word in first):
         if _names_columns(cells, ends):
             return True
@@ -128,29 +137,32 @@ def _is_header(cells: Cells, ends: list[int]) -> bool:
     return False
 
 
-def _is_counts(cells: Cells, ends: list[int]) -> bool:
-    """Whether a first row of integers counts the nodes and the lines that follow."""
+def _are_counts(cells: Cells, ends: list[int]) -> bool | None:
+    """Whether the first row counts the nodes and the lines that follow; None if in doubt."""
+    if len(cells) < 2 or not all(map(_COUNT.fullmatch, cells.row(0))):
+        return False
     counts, rest = [int(word) for word in cells.row(0)], cells.from_row(1)
+    nodes, lines = counts[0], counts[-1]
     if len(counts) != len(rest.row(0)):
-        return len(counts) > 1 and counts[-1] == len(rest) and len(counts) not in rest.widths()
+        return len(counts) > 1 and lines == len(rest) and len(counts) not in rest.widths()
     labels = cells.words[rest.distinct(ends)]
     largest = max((int(label) for label in labels if _COUNT.fullmatch(label)), default=0)
+    if len(counts) > 2:
+        like_matrix_size = lines == len(rest) and max(counts[:2]) >= largest and min(counts[:2]) > 1
+        return None if like_matrix_size else False
+
     sides = sum(len(rest.distinct([column])) for column in ends)
-    nodes, lines = counts[0], counts[-1]
     nodes_fit = nodes in (len(labels), largest + 1, sides)
-    if len(counts) == 2:
-        # Read as an edge, this row would hold a node far beyond all the others.
-        if nodes_fit and lines == len(rest) and lines > nodes + 1 and nodes >= largest:
-            return True
-        doubtful = (
-            (lines in (len(rest), len(rest) / 2, len(rest) * 2) and nodes >= len(labels))
-            and (nodes_fit or nodes >= largest)
-        ) or (
-            (nodes_fit and lines > largest + 2)
-            or (nodes == len(rest) > largest + 1 and lines == len(labels))
-        )
-    else:
-        doubtful = lines == len(rest) and max(counts[:2]) >= largest and min(counts[:2]) > 1
-    if doubtful:
-        raise cells.error(0, f"could be the counts of nodes and edges, or an edge. {_REMEDY}")
-    return False
+    covers_all = nodes >= max(largest, len(labels))
+    # Read as an edge, this row would hold a node well beyond all the others.
+    if nodes_fit and covers_all and lines == len(rest) and lines > nodes + 1:
+        return True
+    # Files differ in whether they count each direction of an edge.
+    lines_fit = lines in (len(rest), len(rest) / 2, len(rest) * 2)
+    leaves_gap = max(counts) > largest + 2
+    doubts = [
+        lines_fit and (nodes_fit or covers_all) and nodes >= len(labels),
+        leaves_gap and (nodes_fit or (covers_all and len(labels) >= max(largest, 10))),
+        leaves_gap and counts == [len(rest), len(labels)],
+    ]
+    return None if any(doubts) else False

@@ -57,6 +57,8 @@ def test_untidy_files_give_the_clean_graph(read, text):
         ("source target\nsource a\na target\n", "line 1 .*header=False"),
         ("# c\n3 2\n0 1\n1 2\n", "line 2 .*counts"),
         ("4 9\n" + BODY, "line 1 .*counts"),
+        ("My graph\n4 6\n" + BODY, "line 2 .*skip_lines=2"),
+        ("20 30\n" + "".join(f"{node} {node + 1}\n" for node in range(12)), "line 1 .*counts"),
         ("Table 1\n" + BODY, "line 1 .*header=True"),
         ("4\n" + BODY, "line 1 .*skip_lines=1"),
         ("My graph\nsource target\n" + BODY, "line 1 .*header=True"),

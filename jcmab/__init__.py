@@ -1,1 +1,75 @@
 """Combinatorial multi-armed bandits on JAX."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from jcmab._version import __version__
+
+if TYPE_CHECKING:
+    from jcmab import graphs, lanes, oracles, outcomes, plot, policies, random
+    from jcmab import schedules, structures, tables, testing, theory
+    from jcmab.engine.recording import Recorder
+    from jcmab.engine.rollout import rollout
+    from jcmab.engine.simulate import simulate
+    from jcmab.engine.storage import load, save
+    from jcmab.engine.sweeps import sweep, unstack
+    from jcmab.errors import InputError
+    from jcmab.experiment import rerun
+    from jcmab.graphs import edge_means, read_graph
+    from jcmab.problem import Problem
+
+__all__ = [
+    "InputError",
+    "Problem",
+    "Recorder",
+    "__version__",
+    "edge_means",
+    "graphs",
+    "lanes",
+    "load",
+    "oracles",
+    "outcomes",
+    "plot",
+    "policies",
+    "random",
+    "read_graph",
+    "rerun",
+    "rollout",
+    "save",
+    "schedules",
+    "simulate",
+    "structures",
+    "sweep",
+    "tables",
+    "testing",
+    "theory",
+    "unstack",
+]
+
+# Names load on first use, so that `jcmab --help` does not wait for JAX.
+_HOMES = {
+    "InputError": "errors",
+    "Problem": "problem",
+    "Recorder": "engine.recording",
+    "edge_means": "graphs",
+    "load": "engine.storage",
+    "read_graph": "graphs",
+    "rerun": "experiment",
+    "rollout": "engine.rollout",
+    "save": "engine.storage",
+    "simulate": "engine.simulate",
+    "sweep": "engine.sweeps",
+    "unstack": "engine.sweeps",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"jcmab.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"jcmab.{name}")
+    raise AttributeError(f"module 'jcmab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Combinatorial algorithms on plain arrays, in the layout of `jcmab.lanes`."""

@@ -1,0 +1,80 @@
+"""Sets of items as 32-bit words: item i is bit i % 32 of word i // 32. All arrays have lanes."""
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Int, UInt32
+
+from jcmab.lanes import fold, row_numbers, settle, take
+
+# Beyond this many words, a per-lane lookup beats looking at every word.
+_FEW_WORDS = 8
+
+
+def num_words(items: int) -> int:
+    """How many words hold `items` bits."""
+    return -(-items // 32)
+
+
+def pack(members: Bool[Array, "items lanes"]) -> UInt32[Array, "words lanes"]:
+    """The set of the items that are true."""
+    items, lanes = members.shape
+    width = min(items, 32)
+    padded = jnp.pad(members, ((0, -items % width), (0, 0))).reshape(-1, width, lanes)
+    bits = jnp.where(padded, jnp.uint32(1) << row_numbers(width, jnp.uint32), jnp.uint32(0))
+    return lax.reduce(bits, jnp.uint32(0), lax.bitwise_or, (1,))
+
+
+def unpack(words: UInt32[Array, "words lanes"], items: int) -> Bool[Array, "items lanes"]:
+    """Whether each item is in the set."""
+    bits = words[:, None] & (jnp.uint32(1) << row_numbers(32, jnp.uint32))
+    return (bits != 0).reshape(-1, words.shape[-1])[:items]
+
+
+def from_list(
+    listed: Int[Array, "slots lanes"], kept: Bool[Array, "slots lanes"], items: int
+) -> UInt32[Array, "words lanes"]:
+    """The set of the distinct items `listed` in the slots that are `kept`."""
+    words, lanes = num_words(items), listed.shape[-1]
+    bit = kept.astype(jnp.uint32) << (listed & 31).astype(jnp.uint32)
+    if words > 2 * _FEW_WORDS:
+        empty = jnp.zeros((words, lanes), jnp.uint32)
+        return empty.at[listed >> 5, jnp.arange(lanes)].add(bit, mode="drop")
+    placed = jnp.where((listed >> 5)[:, None] == row_numbers(words), settle(bit)[:, None], 0)
+    return settle(fold(jnp.bitwise_or, placed))
+
+
+def count(words: UInt32[Array, "words lanes"]) -> Int[Array, " lanes"]:
+    """How many items the set has."""
+    return settle(fold(jnp.add, _ones(words)))
+
+
+def nth(words: UInt32[Array, "words lanes"], rank: Int[Array, "slots lanes"]) -> Array:
+    """The item in each slot that has `rank` smaller items in the set."""
+    if len(words) <= _FEW_WORDS:
+        word, first = words[0], jnp.zeros_like(rank)
+        for following in words[1:]:
+            ones = _ones(word)
+            later = rank >= ones
+            rank, first = jnp.where(later, rank - ones, rank), first + 32 * later
+            word = jnp.where(later, following, word)
+    else:
+        before = _exclusive_sums(_ones(words))
+        place = jnp.zeros_like(rank)
+        for bit in reversed(range((len(words) - 1).bit_length())):
+            probe = jnp.minimum(place + (1 << bit), len(words) - 1)
+            place = settle(jnp.where(take(before, probe) <= rank, probe, place))
+        word, first, rank = take(words, place), 32 * place, rank - take(before, place)
+    for half in (16, 8, 4, 2, 1):
+        ones = _ones(word & jnp.uint32(2**half - 1))
+        later = rank >= ones
+        rank, first = jnp.where(later, rank - ones, rank), jnp.where(later, first + half, first)
+        word = jnp.where(later, word >> half, word)
+    return settle(first)
+
+
+def _ones(words: UInt32[Array, "*shape"]) -> Int[Array, "*shape"]:
+    return lax.population_count(words).astype(jnp.int32)
+
+
+def _exclusive_sums(counts: Int[Array, "words lanes"]) -> Int[Array, "words lanes"]:
+    return lax.associative_scan(jnp.add, counts) - counts

@@ -1,0 +1,1 @@
+"""The engine: it alone batches steps over runs and scans them over rounds."""

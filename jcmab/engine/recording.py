@@ -1,0 +1,148 @@
+"""What a simulation can record besides regret."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+
+from jcmab.compensated import RunningSum
+from jcmab.errors import unknown_name
+from jcmab.parts import Part
+from jcmab.policies import Policy, Task
+from jcmab.problem import Problem
+from jcmab.structures.base import Action
+from jcmab.structures.feedback import Draw, Feedback
+
+
+class Round(NamedTuple):
+    """All that happened in one round of one run."""
+
+    t: Int[Array, ""]
+    policy: Policy
+    before: PyTree[Array]
+    """The policy's state before `select`."""
+    selected: PyTree[Array]
+    """Its state after `select`, before `update`."""
+    action: Action
+    feedback: Feedback
+    """In the user's units."""
+    draw: Draw
+    means: Float[Array, " arms"]
+    shortfall: Float[Array, ""]
+    """max(0, alpha * optimum - reward), with rounding errors removed: positive in a bad round."""
+    key: PRNGKeyArray
+    """A key that the learner never sees."""
+
+
+class Recorder(Part):
+    """Keeps a state through a run, and reads named arrays off it at each checkpoint."""
+
+    final_only = False
+    """Whether to keep only the reading at the horizon."""
+    dims: eqx.AbstractClassVar[dict[str, tuple[str, ...]]]
+    """The names of the axes of each array that `read` gives."""
+
+    def check(self, problem: Problem, policy: Policy) -> None:
+        """Raise `InputError` for a problem or policy that this cannot record."""
+
+    @abstractmethod
+    def init(self, task: Task) -> PyTree[Array]:
+        """The state before round 1."""
+
+    @abstractmethod
+    def step(self, task: Task, state: PyTree[Array], played: Round) -> PyTree[Array]:
+        """The state after a round."""
+
+    def read(self, state: PyTree[Array]) -> dict[str, Array]:
+        """The arrays to record: by default the state itself, under the one name in `dims`."""
+        return dict.fromkeys(self.dims, state)
+
+
+class RealisedReward(Recorder):
+    """The cumulative reward with each round's outcomes in place of the means."""
+
+    dims: ClassVar = {"realised_reward": ()}
+
+    def init(self, task: Task) -> RunningSum:
+        return RunningSum.zeros()
+
+    def step(self, task: Task, state: RunningSum, played: Round) -> RunningSum:
+        outcomes = played.draw(None).astype(jnp.float32)
+        return state.add(task.structure.estimate_reward(played.key, played.action, outcomes))
+
+    def read(self, state: RunningSum) -> dict[str, Array]:
+        return super().read(state.value)
+
+
+class Pulls(Recorder):
+    """How often each arm had been played by the horizon."""
+
+    final_only = True
+    dims: ClassVar = {"pulls": ("arm",)}
+
+    def init(self, task: Task) -> Int[Array, " arms"]:
+        return jnp.zeros(task.num_arms, jnp.int32)
+
+    def step(self, task: Task, state: Int[Array, " arms"], played: Round) -> Int[Array, " arms"]:
+        return state + task.structure.arm_mask(played.action)
+
+
+class Observations(Pulls):
+    """How often each arm had been observed by the horizon. Cascades make it differ from pulls."""
+
+    dims: ClassVar = {"observations": ("arm",)}
+
+    def step(self, task: Task, state: Int[Array, " arms"], played: Round) -> Int[Array, " arms"]:
+        return state + played.feedback.observed
+
+
+class Actions(Recorder):
+    """The action of each recorded round, flattened, in the form that the structure gives it."""
+
+    dims: ClassVar = {"actions": ("slot",)}
+
+    def init(self, task: Task) -> Int[Array, " slots"]:
+        key = jax.random.key(0, impl="threefry2x32")
+        like = jax.eval_shape(lambda: _flattened(task.structure.random_action(key)))
+        return jnp.zeros(like.shape, like.dtype)
+
+    def step(self, task: Task, state: Int[Array, " slots"], played: Round) -> Int[Array, " slots"]:
+        return _flattened(played.action).astype(state.dtype)
+
+
+class Played(Recorder):
+    """Which arms the action of each recorded round held."""
+
+    dims: ClassVar = {"played": ("arm",)}
+
+    def init(self, task: Task) -> Array:
+        return jnp.zeros(task.num_arms, bool)
+
+    def step(self, task: Task, state: Array, played: Round) -> Array:
+        return task.structure.arm_mask(played.action)
+
+
+def _flattened(action: Action) -> Array:
+    return jnp.concatenate([jnp.ravel(leaf) for leaf in jax.tree.leaves(action)])
+
+
+NAMED: dict[str, type[Recorder]] = {
+    name: kind for kind in (RealisedReward, Pulls, Observations, Actions, Played) for name in kind.dims
+}
+
+
+def as_recorders(record: Any) -> tuple[Recorder, ...]:
+    """Recorders from a name, a recorder, or a list of them."""
+    single = isinstance(record, str | Recorder) or not isinstance(record, Iterable)
+    recorders = {}
+    for entry in [record] if single else record:
+        if not isinstance(entry, Recorder):
+            if not isinstance(entry, str) or entry not in NAMED:
+                raise unknown_name("record", entry, NAMED)
+            entry = NAMED[entry]()
+        recorders[tuple(entry.dims)] = entry
+    return tuple(recorders.values())

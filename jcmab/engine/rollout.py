@@ -1,0 +1,93 @@
+"""The pure core: whole regret curves from one compiled call."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Int
+
+from jcmab import checks
+from jcmab.engine.curves import MAX_HORIZON, checkpoint_rounds, derived_curves
+from jcmab.engine.loop import Lane, first_targets, make_loop, split_outcomes
+from jcmab.engine.recording import Recorder, as_recorders
+from jcmab.engine.scoring import BASELINES
+from jcmab.engine.streams import seed_words
+from jcmab.errors import InputError
+from jcmab.lanes import KeyWords
+from jcmab.parts import single_precision
+from jcmab.policies import Policy
+from jcmab.problem import Problem
+
+
+def rollout(
+    problem: Problem,
+    policy: Policy,
+    horizon: int,
+    runs: int = 1,
+    seed: Any = 0,
+    *,
+    checkpoints: Any = None,
+    record: Any = (),
+    baseline: str = "optimum",
+) -> dict[str, Array]:
+    """The curves of `simulate` for one policy, as a pure function for your own `jit` and `vmap`.
+
+    Means, hyperparameters and the seed, an integer or a JAX key, may be traced. All runs form one
+    batch on one device, and the results are float32.
+
+    Returns:
+        The variables of `simulate` with shape (instances, runs, rounds), or (runs, rounds) if the
+        means are a single row, with `optimum` for each instance and the recorded `round`s.
+    """
+    horizon = checks.whole("horizon", horizon, high=MAX_HORIZON)
+    recorders = as_recorders(record)
+    check_run(problem, policy, recorders, horizon)
+    return _rollout(
+        *single_precision((problem, policy, recorders)),
+        seed_words(seed),
+        checkpoint_rounds(horizon, checkpoints),
+        horizon=horizon,
+        runs=checks.whole("runs", runs),
+        baseline=checks.choice("baseline", baseline, BASELINES),
+    )
+
+
+def check_run(problem: Any, policy: Any, recorders: tuple[Recorder, ...], horizon: int) -> None:
+    """Refuse a policy or a recorder that does not fit the problem, before anything compiles."""
+    if not isinstance(problem, Problem):
+        raise InputError(f"problem must be jc.Problem(structure, outcomes), not {problem!r:.60}.")
+    if not isinstance(policy, Policy):
+        raise InputError(f"A policy must be like jc.policies.CUCB(), not {policy!r:.60}.")
+    policy.task(problem, horizon)
+    for recorder in recorders:
+        recorder.check(problem, policy)
+
+
+@partial(jax.jit, static_argnames=("horizon", "runs", "baseline"))
+def _rollout(
+    problem: Problem,
+    policy: Policy,
+    recorders: tuple[Recorder, ...],
+    seed: KeyWords,
+    rounds: Int[Array, " rounds"],
+    *,
+    horizon: int,
+    runs: int,
+    baseline: str,
+) -> dict[str, Array]:
+    outcomes = problem.outcomes
+    batch = (*outcomes.means.shape[:-1], runs)
+    instance, run = jnp.divmod(jnp.arange(outcomes.num_instances * runs, dtype=jnp.int32), runs)
+    policies = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(run), *x.shape)), policy)
+    per_instance = split_outcomes(outcomes)[0], first_targets(problem, baseline)
+    lanes = Lane(policies, instance, run, *jax.tree.map(lambda x: x[instance], per_instance))
+
+    loop = make_loop(problem, seed, recorders, horizon, baseline)
+    state, readings = loop.advance(lanes, loop.start(lanes), jnp.int32(0), rounds)
+    curves = {name: jnp.moveaxis(values, -1, 0) for name, values in readings.items()}
+    optimum = curves.pop("optimum", lanes.target.optimum[:, None] * rounds)
+    lead = curves.pop("lead", lanes.target.lead[:, None] * rounds)
+    curves |= derived_curves(problem, curves["regret"], optimum, lead) | loop.finish(state)
+    result = {name: values.reshape(*batch, *values.shape[1:]) for name, values in curves.items()}
+    return result | {"optimum": optimum[:, -1].reshape(batch)[..., 0] / horizon, "round": rounds}

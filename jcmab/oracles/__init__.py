@@ -1,0 +1,20 @@
+"""Oracles: how to optimise a structure for given weights, and how well."""
+
+from jcmab.oracles.base import ExactOracle, Oracle
+from jcmab.oracles.defaults import best_known_oracle, default_oracle
+from jcmab.oracles.exact import Exact, TopK
+from jcmab.oracles.exhaustive import Exhaustive
+from jcmab.oracles.greedy import Greedy
+from jcmab.oracles.unreliable import Unreliable
+
+__all__ = [
+    "Exact",
+    "ExactOracle",
+    "Exhaustive",
+    "Greedy",
+    "Oracle",
+    "TopK",
+    "Unreliable",
+    "best_known_oracle",
+    "default_oracle",
+]

@@ -1,0 +1,60 @@
+"""The interface of an oracle."""
+
+from abc import abstractmethod
+from typing import Self
+
+import equinox as eqx
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+
+from jcmab.errors import InputError
+from jcmab.parts import Part
+from jcmab.structures.base import Action, Structure
+
+OracleState = PyTree[Array]
+
+
+class Oracle(Part):
+    """With probability `beta`, finds an action worth `alpha` times the best for given weights.
+
+    `alpha` is None where it guarantees nothing. An oracle minimises where its structure does.
+    """
+
+    alpha: eqx.AbstractVar[float | None]
+    beta: eqx.AbstractVar[float]
+
+    def for_structure(self, structure: Structure) -> Self:
+        """This oracle, ready for `structure`. `Problem` calls it once, before compiling.
+
+        Override it to refuse a structure, or to work out tables or a guarantee that depend on it.
+        """
+        return self
+
+    def init(self, structure: Structure) -> OracleState:
+        """The state of the first call. Later calls can start warm from what `solve` returns."""
+        return ()
+
+    @abstractmethod
+    def solve(
+        self,
+        structure: Structure,
+        state: OracleState,
+        key: PRNGKeyArray,
+        weights: Float[Array, " arms"],
+    ) -> tuple[OracleState, Action]:
+        """The next state, and an action for `weights` that `structure.clip` has passed."""
+
+    def require(self, structure: Structure, *kinds: type) -> None:
+        """Refuse a structure that is of none of these kinds."""
+        if not isinstance(structure, kinds):
+            raise InputError(
+                f"The {type(self).__name__} oracle solves "
+                f"{' or '.join(kind.__name__ for kind in kinds)}, not {type(structure).__name__}. "
+                "Leave the oracle out to get the structure's own."
+            )
+
+
+class ExactOracle(Oracle):
+    """An oracle that always finds the best action."""
+
+    alpha = 1.0
+    beta = 1.0

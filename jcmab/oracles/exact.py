@@ -1,0 +1,50 @@
+"""The oracle for structures that bring their own exact algorithm."""
+
+from typing import Self
+
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jcmab.errors import InputError
+from jcmab.oracles.base import ExactOracle, Oracle, OracleState
+from jcmab.oracles.defaults import default_oracle
+from jcmab.oracles.exhaustive import Exhaustive
+from jcmab.structures import Linear, Structure, Subset
+from jcmab.structures.base import Action
+
+
+class Exact(ExactOracle):
+    """Runs the `maximise` method of a linear structure."""
+
+    def for_structure(self, structure: Structure) -> Self:
+        if not _can_maximise(structure):
+            raise InputError(
+                f"{type(structure).__name__} has no exact algorithm of its own. Leave the oracle "
+                "out to get its default, or use Exhaustive."
+            )
+        return self
+
+    def solve(
+        self, structure: Structure, state: OracleState, key: PRNGKeyArray, weights: Float[Array, " m"]
+    ) -> tuple[OracleState, Action]:
+        assert isinstance(structure, Linear)
+        return state, structure.maximise(key, -weights if structure.minimize else weights)
+
+
+class TopK(Exact):
+    """The k best arms of a `Subset`, uniformly at random among equally good sets."""
+
+    def for_structure(self, structure: Structure) -> Self:
+        self.require(structure, Subset)
+        return self
+
+
+def _can_maximise(structure: Structure) -> bool:
+    return isinstance(structure, Linear) and type(structure).maximise is not Linear.maximise
+
+
+@default_oracle.register
+def _for_linear(structure: Linear) -> Oracle:
+    return Exact() if _can_maximise(structure) else Exhaustive()
+
+
+default_oracle.register(Subset, lambda structure: TopK())

@@ -1,0 +1,54 @@
+"""The oracle that tries every action."""
+
+from typing import Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jcmab.algorithms.selection import SUM_TOLERANCE, argmax
+from jcmab.errors import InputError
+from jcmab.oracles.base import ExactOracle, OracleState
+from jcmab.structures.base import Action, Structure
+
+
+def listing_limit(structure: Structure) -> int:
+    """The most actions that `Exhaustive` takes: 10^7, or fewer if there are over 1,000 arms."""
+    return min(10**7, 10**10 // structure.num_arms)
+
+
+class Exhaustive(ExactOracle):
+    """Scores every action of a structure that can list them, up to 10^7."""
+
+    actions: Action | None
+
+    def __init__(self) -> None:
+        self.actions = None
+
+    def for_structure(self, structure: Structure) -> Self:
+        name, limit = type(structure).__name__, listing_limit(structure)
+        if structure.reward_is_estimate:
+            raise InputError(
+                f"The Exhaustive oracle needs exact rewards, and this {name} is large enough that "
+                "they are estimated. Leave the oracle out to get the structure's own."
+            )
+        actions = structure.list_actions(limit)
+        if actions is None:
+            raise InputError(
+                f"The Exhaustive oracle needs a list of at most {limit:,} actions, and this {name} "
+                "has more, or cannot list them. Use a smaller instance or another oracle."
+            )
+        return self.with_actions(actions)
+
+    def with_actions(self, actions: Action) -> Self:
+        """This oracle, for the stacked `actions`."""
+        return eqx.tree_at(lambda oracle: oracle.actions, self, actions, is_leaf=lambda x: x is None)
+
+    def solve(
+        self, structure: Structure, state: OracleState, key: PRNGKeyArray, weights: Float[Array, " m"]
+    ) -> tuple[OracleState, Action]:
+        rewards = structure.rewards_of(self.actions, weights)
+        scores = -rewards if structure.minimize else rewards
+        best = argmax(None, key, scores, tolerance=SUM_TOLERANCE)
+        return state, jax.tree.map(lambda listed: jnp.asarray(listed)[best], self.actions)

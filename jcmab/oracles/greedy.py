@@ -1,0 +1,71 @@
+"""The greedy oracle for coverage."""
+
+import math
+from typing import Self
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jcmab import checks
+from jcmab.algorithms.selection import SUM_TOLERANCE, argmax
+from jcmab.lanes import KeyWords, row_numbers, runs_last, settle, take_shared
+from jcmab.oracles.base import Oracle, OracleState
+from jcmab.oracles.defaults import best_known_oracle, default_oracle
+from jcmab.structures import Coverage, Structure
+
+
+class Greedy(Oracle):
+    """Adds the left node with the greatest marginal cover, k times: a (1 - 1/e, 1)-oracle.
+
+    Args:
+        sweeps: How often to go through the chosen nodes afterwards, exchanging each for the best
+            node in its place. That never lowers the reward.
+    """
+
+    sweeps: int = eqx.field(static=True)
+
+    alpha = 1 - 1 / math.e
+    beta = 1.0
+
+    def __init__(self, sweeps: int = 0):
+        self.sweeps = checks.whole("sweeps", sweeps, 0, 1000)
+
+    def for_structure(self, structure: Structure) -> Self:
+        self.require(structure, Coverage)
+        return self
+
+    def solve(
+        self, structure: Structure, state: OracleState, key: PRNGKeyArray, weights: Float[Array, " m"]
+    ) -> tuple[OracleState, Int[Array, " k"]]:
+        return state, _greedy(structure, key, weights, sweeps=self.sweeps)
+
+
+@runs_last
+def _greedy(
+    coverage: Coverage, key: KeyWords, weights: Float[Array, "arms lanes"], *, sweeps: int
+) -> Int[Array, "k lanes"]:
+    count, k, lanes = coverage.num_clusters, coverage.k, weights.shape[-1]
+
+    def fill_slot(
+        step: Int[Array, ""], choice: tuple[Array, Bool[Array, "candidates lanes"]]
+    ) -> tuple[Array, Array]:
+        action, chosen = choice
+        slot = step % k
+        if sweeps:
+            chosen &= row_numbers(count) != action[slot]
+        missed = settle(coverage.missed(chosen, weights))
+        gains = coverage.by_candidate.reduce(
+            jnp.add, 0, lambda edge: take_shared(weights, edge[0]) * take_shared(missed, edge[1])
+        )
+        scores = settle(jnp.where(chosen, -1, gains))
+        best = argmax.kernel(None, key, scores, step, tolerance=SUM_TOLERANCE)  # type: ignore[attr-defined]
+        return action.at[slot].set(best), chosen | (row_numbers(count) == best)
+
+    nothing = jnp.full((k, lanes), count, jnp.int32), jnp.zeros((count, lanes), bool)
+    return lax.fori_loop(0, k * (1 + sweeps), fill_slot, nothing)[0]
+
+
+default_oracle.register(Coverage, lambda structure: Greedy())
+best_known_oracle.register(Coverage, lambda structure: Greedy(sweeps=8))

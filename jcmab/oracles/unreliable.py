@@ -1,0 +1,67 @@
+"""A wrapper that makes an oracle fail, so that beta < 1 can be studied."""
+
+from typing import NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from jcmab import checks, random
+from jcmab.errors import InputError
+from jcmab.oracles.base import Oracle, OracleState
+from jcmab.structures.base import Action, Structure
+
+
+class UnreliableState(NamedTuple):
+    """The inner oracle's state, and whether the last call failed."""
+
+    inner: OracleState
+    failed: Bool[Array, ""]
+
+
+class Unreliable(Oracle):
+    """With probability 1 - `beta`, plays a random action in place of the answer of `oracle`.
+
+    It keeps that oracle's alpha, and its own beta is the product of the two.
+    """
+
+    oracle: Oracle
+    success: Float[Array, ""]
+
+    def __init__(self, oracle: Oracle, beta: float):
+        if not isinstance(oracle, Oracle):
+            raise InputError(f"Unreliable wraps an oracle such as TopK(), not {oracle!r}.")
+        self.oracle = oracle
+        self.success = checks.number("beta", beta, 0, 1)
+
+    def arguments(self) -> dict[str, object]:
+        return {"oracle": self.oracle, "beta": self.success}
+
+    @property
+    def alpha(self) -> float | None:  # type: ignore[override]
+        return self.oracle.alpha
+
+    @property
+    def beta(self) -> Float[Array, ""]:  # type: ignore[override]
+        return self.success * self.oracle.beta
+
+    def for_structure(self, structure: Structure) -> Self:
+        return eqx.tree_at(lambda wrapper: wrapper.oracle, self, self.oracle.for_structure(structure))
+
+    def init(self, structure: Structure) -> UnreliableState:
+        return UnreliableState(self.oracle.init(structure), jnp.asarray(False))
+
+    def solve(
+        self,
+        structure: Structure,
+        state: UnreliableState,
+        key: PRNGKeyArray,
+        weights: Float[Array, " arms"],
+    ) -> tuple[UnreliableState, Action]:
+        solve_key, luck_key, action_key = random.split(key, 3)
+        inner, answer = self.oracle.solve(structure, state.inner, solve_key, weights)
+        failed = ~random.bernoulli(luck_key, self.success)
+        guess = structure.random_action(action_key)
+        action = jax.tree.map(lambda a, b: jnp.where(failed, a, b), guess, answer)
+        return UnreliableState(inner, failed), action

@@ -1,0 +1,174 @@
+"""A structure, its outcomes and an oracle, checked against each other."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jcmab import checks
+from jcmab.errors import InputError
+from jcmab.oracles import ExactOracle, Oracle, Unreliable, default_oracle
+from jcmab.oracles.defaults import reference_oracle
+from jcmab.outcomes import Outcomes
+from jcmab.parts import Part, single_precision
+from jcmab.structures.base import Action, Structure
+
+ESTIMATES_PER_VALUE = 512
+"""How many estimates are averaged where a reward is not known exactly."""
+
+# Fixed keys: the optimum must not depend on the user's seed, nor be scored on what found it.
+_SEARCH_SEED, _SCORE_SEED = 0x5EA2C4, 0x5C02E
+
+
+class BestAction(NamedTuple):
+    """The best known action of an instance, in the user's labels, and its expected reward."""
+
+    action: list[Any]
+    reward: float
+    is_exact: bool
+
+
+class Problem(Part):
+    """What a policy is run on.
+
+    Args:
+        structure: What may be played, from `jc.structures`.
+        outcomes: The arms' distribution, for one instance or many, from `jc.outcomes`.
+        oracle: The learner's oracle, from `jc.oracles`; by default the structure's best.
+    """
+
+    structure: Structure
+    outcomes: Outcomes
+    oracle: Oracle
+    reference: Oracle
+    """The search for the optimum, which regret is measured against."""
+
+    def __init__(self, structure: Structure, outcomes: Outcomes, oracle: Oracle | None = None):
+        _check_kind("structure", structure, Structure, "jc.structures.Subset(20, 5)")
+        _check_kind("outcomes", outcomes, Outcomes, "jc.outcomes.Bernoulli(means)")
+        _check_fit(structure, outcomes)
+        oracle = default_oracle(structure) if oracle is None else oracle
+        _check_kind("oracle", oracle, Oracle, "jc.oracles.Exhaustive()")
+        self.structure, self.outcomes = structure, outcomes
+        self.oracle = oracle.for_structure(structure)
+        search = reference_oracle(structure, each_round=not outcomes.stationary)
+        self.reference = search or _unwrapped(self.oracle)
+
+    @property
+    def reliable_oracle(self) -> Oracle:
+        """The learner's oracle without the failures that `Unreliable` adds."""
+        return _unwrapped(self.oracle)
+
+    @property
+    def optimum_is_exact(self) -> bool:
+        """Whether the best known action is sure to be the best."""
+        return isinstance(self.reference, ExactOracle)
+
+    @property
+    def no_guarantee(self) -> str | None:
+        """Why (alpha, beta)-regret is undefined here, or None if it is defined."""
+        if self.oracle.alpha is None:
+            return f"the {type(self.oracle).__name__} oracle guarantees no alpha"
+        if self.structure.minimize and not isinstance(self.oracle, ExactOracle):
+            return "(alpha, beta)-regret covers costs only with an exact oracle"
+        return None
+
+    def instance(self, index: Any) -> Self:
+        """The problem of one instance."""
+        return self.with_outcomes(self.outcomes.instance(index))
+
+    def with_outcomes(self, outcomes: Outcomes) -> Self:
+        """The same structure and oracles, with other outcomes of the same kind. Unchecked."""
+        return eqx.tree_at(lambda problem: problem.outcomes, self, outcomes)
+
+    def answer(self, oracle: Oracle, means: Float[Array, " arms"]) -> Action:
+        """What `oracle` plays for `means`, with a fixed key."""
+        key = jax.random.key(_SEARCH_SEED, impl="threefry2x32")
+        return oracle.solve(self.structure, oracle.init(self.structure), key, means)[1]
+
+    def value(self, action: Action, means: Float[Array, " arms"]) -> Float[Array, ""]:
+        """The expected reward of `action`, or a close estimate where it is not known exactly."""
+        structure = self.structure
+        if not structure.reward_is_estimate:
+            return structure.expected_reward(action, means)
+        keys = jax.random.split(jax.random.key(_SCORE_SEED, impl="threefry2x32"), ESTIMATES_PER_VALUE)
+        means = means.astype(jnp.float32)
+        return jax.lax.map(lambda key: structure.estimate_reward(key, action, means), keys).mean()
+
+    def best_action(self, instance: int = 0) -> BestAction:
+        """The best known action of an instance, for the means of round 1."""
+        one = self.instance(checks.whole("instance", instance, 0, self.outcomes.num_instances - 1))
+        actions = one.answers(one.reference)
+        action = self.structure.describe(jax.tree.map(lambda x: x[0], actions))
+        return BestAction(action, float(one.values(actions)[0]), self.optimum_is_exact)
+
+    def score(self, action: Sequence[Any]) -> Float[np.ndarray, "*instances"]:
+        """The expected reward of your own action, given as `best_action` lists one."""
+        count = self.outcomes.num_instances
+        actions = jax.tree.map(lambda x: np.stack([x] * count), self.structure.action_from(action))
+        return self.values(actions).reshape(np.shape(self.outcomes.means)[:-1])[()]
+
+    def answers(self, oracle: Oracle) -> Action:
+        """`answer` for the first round of each instance, stacked."""
+        return jax.device_get(_answers(*single_precision((self, oracle))))
+
+    def values(self, actions: Action) -> Float[np.ndarray, " instances"]:
+        """`value` in float64 for the first round of each instance, with an action for each."""
+        if self.structure.reward_is_estimate:
+            return np.asarray(_values(single_precision(self), actions), np.float64)
+        with jax.enable_x64(), jax.default_device(jax.local_devices(backend="cpu")[0]):
+            return np.asarray(_values(self, actions))
+
+    def map_instances(self, function: Any, *stacked: Any) -> Any:
+        """`function(means, *rows)` for the first round's means of each instance, stacked."""
+
+        def one(arguments: Any) -> Any:
+            index, rows = arguments
+            return function(self.outcomes.instance(index).means_at(jnp.int32(1)), *rows)
+
+        count = self.outcomes.num_instances
+        # A search that is not a plain exact algorithm may need much memory for one instance.
+        heavy = self.structure.reward_is_estimate or not self.structure.is_additive
+        batch = None if heavy or count == 1 else min(count, 64)
+        return jax.lax.map(one, (jnp.arange(count), stacked), batch_size=batch)
+
+
+@jax.jit
+def _answers(problem: Problem, oracle: Oracle) -> Action:
+    return problem.map_instances(lambda means: problem.answer(oracle, means))
+
+
+@jax.jit
+def _values(problem: Problem, actions: Action) -> Float[Array, " instances"]:
+    return problem.map_instances(lambda means, action: problem.value(action, means), actions)
+
+
+def _unwrapped(oracle: Oracle) -> Oracle:
+    return _unwrapped(oracle.oracle) if isinstance(oracle, Unreliable) else oracle
+
+
+def _check_kind(name: str, part: Any, kind: type, example: str) -> None:
+    if not isinstance(part, kind):
+        raise InputError(f"{name} must be like {example}, not {part!r:.60}.")
+
+
+def _check_fit(structure: Structure, outcomes: Outcomes) -> None:
+    name, kind = type(structure).__name__, type(outcomes).__name__
+    if outcomes.num_arms != structure.num_arms:
+        raise InputError(
+            f"{name} has {structure.num_arms} arms, but means has {outcomes.num_arms}. "
+            "Give one mean for each arm."
+        )
+    if structure.needs_binary_outcomes and not outcomes.binary:
+        raise InputError(f"{name} needs outcomes that are 0 or 1, unlike {kind}. Use Bernoulli.")
+    if structure.needs_independent_arms and not outcomes.independent:
+        raise InputError(
+            f"The expected reward of {name} assumes independent arms, and {kind} does not promise "
+            "them. Use independent outcomes; if yours are, set `independent = True` in their class."
+        )
+    if not checks.is_traced(outcomes):
+        checks.numbers(f"For {name}, means", outcomes.means, *structure.weight_range)

@@ -1,0 +1,5 @@
+"""Fast samplers on ordinary JAX keys. They give other numbers than `jax.random` does."""
+
+from jcmab.random.samplers import below, bernoulli, bits, fold_in, normal, split, uniform
+
+__all__ = ["below", "bernoulli", "bits", "fold_in", "normal", "split", "uniform"]

@@ -1,0 +1,79 @@
+"""Samplers for one run that stay fast under `vmap`."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float32, Int, Int32, PRNGKeyArray, UInt32
+
+from jcmab.lanes import KeyWords, runs_last
+from jcmab.random.threefry import child, threefry, to_below, to_normal, to_uniform, word
+
+Shape = int | tuple[int, ...]
+
+
+def positions(shape: Shape, at: Int[Array, "..."] | None = None) -> Int[Array, "..."]:
+    """The counters of a draw: `at` if given, else the entries of `shape` in order."""
+    if at is not None:
+        return at
+    shape = (shape,) if isinstance(shape, int) else tuple(shape)
+    return jnp.arange(math.prod(shape), dtype=jnp.int32).reshape(shape)
+
+
+@runs_last
+def _draw(_: None, key: KeyWords, at: Array, *rest: Array, convert: Callable[..., Array]) -> Array:
+    return convert(word(key, at), *rest)
+
+
+def bits(key: PRNGKeyArray, shape: Shape = ()) -> UInt32[Array, "..."]:
+    """Random 32-bit words."""
+    return _draw(None, key, positions(shape), convert=jnp.asarray)
+
+
+def uniform(key: PRNGKeyArray, shape: Shape = ()) -> Float32[Array, "..."]:
+    """Uniform numbers strictly between 0 and 1."""
+    return _draw(None, key, positions(shape), convert=to_uniform)
+
+
+def normal(
+    key: PRNGKeyArray, shape: Shape = (), *, at: Int[Array, "..."] | None = None
+) -> Float32[Array, "..."]:
+    """Standard normal numbers. With `at`, only those entries of the key's sequence."""
+    return _draw(None, key, positions(shape, at), convert=to_normal)
+
+
+def below(key: PRNGKeyArray, limit: ArrayLike, shape: Shape = ()) -> Int32[Array, "..."]:
+    """Uniform integers from 0 to `limit - 1`."""
+    return _draw(None, key, positions(shape), limit, convert=to_below)
+
+
+@runs_last
+def _bernoulli_at(_: None, key: KeyWords, chance: Array, at: Array) -> Bool[Array, "... lanes"]:
+    even, odd = threefry(key, 0, at >> 1)
+    return to_uniform(jnp.where(at & 1, odd, even)) < chance
+
+
+def bernoulli(
+    key: PRNGKeyArray, p: ArrayLike, *, at: Int[Array, "..."] | None = None
+) -> Bool[Array, "..."]:
+    """True with probability `p`, in the shape of `p`.
+
+    With `at`, only those entries of the key's sequence; `p` then holds their probabilities.
+    """
+    return _bernoulli_at(None, key, p, positions(jnp.shape(p), at))
+
+
+@runs_last
+def _child(_: None, key: KeyWords, number: Array) -> KeyWords:
+    return child(key, number)
+
+
+def fold_in(key: PRNGKeyArray, number: Any) -> PRNGKeyArray:
+    """A new key for each `number`, independent of `key` and its draws."""
+    return _child(None, key, number).key()
+
+
+def split(key: PRNGKeyArray, count: int = 2) -> tuple[PRNGKeyArray, ...]:
+    """The keys `fold_in(key, 0)` to `fold_in(key, count - 1)`. Unused ones cost nothing."""
+    return tuple(fold_in(key, number) for number in range(count))

@@ -1,0 +1,19 @@
+"""Families of actions: what may be played, what it earns and what it reveals."""
+
+from jcmab.structures.base import Structure
+from jcmab.structures.coverage import Coverage
+from jcmab.structures.explicit import Explicit
+from jcmab.structures.feedback import Feedback
+from jcmab.structures.linear import Linear
+from jcmab.structures.smoothness import Power
+from jcmab.structures.subset import Subset
+
+__all__ = [
+    "Coverage",
+    "Explicit",
+    "Feedback",
+    "Linear",
+    "Power",
+    "Structure",
+    "Subset",
+]

@@ -1,0 +1,124 @@
+"""Probabilistic maximum coverage (Chen, Wang and Yuan 2013, section 4.1)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jcmab.algorithms import bitsets
+from jcmab.algorithms.segments import Segments, grouped, size_order
+from jcmab.graphs import as_graph
+from jcmab.lanes import fold, runs_last, settle, take_shared
+from jcmab.parts import Static
+from jcmab.structures.choose import all_choices, checked_k, choice_from, random_choice
+from jcmab.structures.on_graph import OnGraph
+from jcmab.structures.smoothness import Power
+
+
+class Coverage(OnGraph):
+    """Choose `k` left nodes of a bipartite graph, and earn the number of right nodes covered.
+
+    Arms are edges, and each edge of a chosen node covers its right node independently:
+    r(X) = sum over v of 1 - prod over u in X of (1 - mean[u, v]). All edges of the chosen nodes are
+    revealed, and those of one left node form a cluster. A left node with no edge cannot be chosen.
+
+    An action lists places in `candidates`.
+    """
+
+    k: int = eqx.field(static=True)
+    candidates: Int[Array, " candidates"]
+    """The left nodes that have edges, from the lowest degree up."""
+    owner: Int[Array, " arms"]
+    """The candidate that each arm belongs to."""
+    by_candidate: Segments
+    """Each candidate's arms, with the rows of their right nodes in `by_target`."""
+    by_target: Segments
+    """Each right node's arms, with their candidates."""
+
+    needs_independent_arms = True
+
+    def __init__(self, edges: Any, k: int):
+        graph = as_graph(edges, directed=None, bipartite=True)
+        self.source_graph = Static(graph)
+        nodes, left = np.unique(graph.edges[:, 0], return_inverse=True)
+        targets, right = np.unique(graph.edges[:, 1], return_inverse=True)
+        self.k = checked_k(k, len(nodes), "left nodes that have edges")
+        order, arms = size_order(left, len(nodes)), np.arange(graph.num_edges)
+        owner = np.argsort(order)[left].astype(np.int32)
+        target_row = np.argsort(size_order(right, len(targets)))[right]
+        self.candidates, self.owner = nodes[order], owner  # type: ignore[assignment]
+        self.by_candidate = Segments(owner, len(nodes), (arms, target_row))
+        self.by_target = Segments(right, len(targets), (arms, owner))
+
+    def expected_reward(
+        self, action: Int[Array, " k"], means: Float[Array, " arms"]
+    ) -> Float[Array, ""]:
+        return _expected_cover(self, action, means)
+
+    def missed(
+        self, chosen: Bool[Array, "candidates lanes"], weights: Float[Array, "arms lanes"]
+    ) -> Float[Array, "targets lanes"]:
+        """The chance that the `chosen` candidates miss each right node."""
+        return self.by_target.reduce(
+            jnp.multiply,
+            1,
+            lambda edge: jnp.where(
+                take_shared(chosen, edge[1]), 1 - take_shared(weights, edge[0]), 1
+            ),
+        )
+
+    def arm_mask(self, action: Int[Array, " k"]) -> Bool[Array, " arms"]:
+        return _edges_of(self, action)
+
+    def random_action(self, key: PRNGKeyArray) -> Int[Array, " k"]:
+        return random_choice(key, self.num_clusters, self.k)
+
+    def action_with(self, key: PRNGKeyArray, arm: Int[Array, ""]) -> Int[Array, " k"]:
+        return self.action_with_cluster(key, jnp.asarray(self.owner)[arm])
+
+    def action_with_cluster(self, key: PRNGKeyArray, cluster: Int[Array, ""]) -> Int[Array, " k"]:
+        return random_choice(key, self.num_clusters, self.k, cluster)
+
+    def clusters(self) -> list[Int[np.ndarray, " arms"]]:
+        return grouped(np.asarray(self.owner), self.num_clusters)
+
+    @property
+    def num_clusters(self) -> int:
+        return len(self.candidates)
+
+    def cluster_mask(self, action: Int[Array, " k"]) -> Bool[Array, " clusters"]:
+        return jnp.zeros(self.num_clusters, bool).at[action].set(True)
+
+    @property
+    def smoothness(self) -> Power:
+        """f(x) = gamma x, where gamma is the sum of the k largest left degrees."""
+        return Power(np.sort(np.bincount(self.graph.edges[:, 0]))[-self.k :].sum())
+
+    def list_actions(self, limit: int) -> Int[np.ndarray, "actions k"] | None:
+        return all_choices(self.num_clusters, self.k, limit)
+
+    def action_from(self, items: Sequence[Any]) -> Int[np.ndarray, " k"]:
+        labels = self.graph.left_labels[np.asarray(self.candidates)].tolist()
+        return choice_from(items, labels, self.k, "left nodes")
+
+    def describe(self, action: Int[Array, " k"]) -> list[Any]:
+        nodes = np.asarray(self.candidates)[np.asarray(action)]
+        return self.graph.left_labels[np.sort(nodes)].tolist()
+
+
+def _chosen(coverage: Coverage, action: Int[Array, "k lanes"]) -> Bool[Array, "candidates lanes"]:
+    words = bitsets.from_list(action, jnp.ones(action.shape, bool), coverage.num_clusters)
+    return settle(bitsets.unpack(words, coverage.num_clusters))
+
+
+@runs_last
+def _expected_cover(coverage: Coverage, action: Array, means: Array) -> Float[Array, " lanes"]:
+    return fold(jnp.add, 1 - coverage.missed(_chosen(coverage, action), means))
+
+
+@runs_last
+def _edges_of(coverage: Coverage, action: Int[Array, "k lanes"]) -> Bool[Array, "arms lanes"]:
+    return take_shared(_chosen(coverage, action), coverage.owner)

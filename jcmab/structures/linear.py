@@ -1,0 +1,97 @@
+"""Structures whose reward, or cost, is the sum of the played arms' outcomes."""
+
+import math
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jcmab import lanes, random
+from jcmab.structures.base import Action, Structure
+from jcmab.structures.feedback import Draw, Feedback, spread
+from jcmab.structures.smoothness import Power
+
+
+class Linear(Structure):
+    """A family with additive rewards. A subclass gives `num_arms`, `max_size` and `maximise`.
+
+    An action is a boolean mask over the arms, or an integer list of distinct arms that is padded
+    with `num_arms`. A list is quicker where actions are small.
+    """
+
+    max_size: eqx.AbstractVar[int]
+    """The most arms in one action."""
+
+    is_additive = True
+    weight_range = (-math.inf, math.inf)
+    reward_tolerance = 2.0**-23
+
+    def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Action:
+        """An action with the greatest sum of `gains`, which are negated weights for costs."""
+        raise NotImplementedError(f"{type(self).__name__} needs a maximise method, or an oracle.")
+
+    def terms(self, action: Action, means: Float[Array, " arms"]) -> Float[Array, " terms"]:
+        """Numbers that add up to the expected reward."""
+        if action.dtype == bool:
+            return jnp.where(action, means, 0)
+        return jnp.where(action < self.num_arms, lanes.pick(means, action), 0)
+
+    def expected_reward(self, action: Action, means: Float[Array, " arms"]) -> Float[Array, ""]:
+        return lanes.total(self.terms(action, means))
+
+    def reward_in_parts(
+        self, action: Action, means: Float[Array, " arms"], size: Float[Array, ""]
+    ) -> tuple[Float[Array, ""], Float[Array, ""]]:
+        return _sum_in_parts(None, self.terms(action, means), size)
+
+    def arm_mask(self, action: Action) -> Bool[Array, " arms"]:
+        if action.dtype == bool:
+            return action
+        return spread(action, action < self.num_arms, self.num_arms)
+
+    def feedback(self, action: Action, draw: Draw) -> Feedback:
+        if action.dtype == bool:
+            return super().feedback(action, draw)
+        return Feedback.of_list(action, action < self.num_arms, draw(action), self.num_arms)
+
+    def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
+        return _finite(None, super().clip(weights), terms=self.max_size)
+
+    def random_action(self, key: PRNGKeyArray) -> Action:
+        """The best action for uniformly random gains."""
+        gain_key, tie_key = random.split(key)
+        return self.maximise(tie_key, random.uniform(gain_key, self.num_arms))
+
+    def action_with(self, key: PRNGKeyArray, arm: Int[Array, ""]) -> Action:
+        gain_key, tie_key = random.split(key)
+        gains = random.uniform(gain_key, self.num_arms)
+        wanted = jnp.arange(self.num_arms) == arm
+        return self.maximise(tie_key, jnp.where(wanted, self.max_size + 1, gains))
+
+    @property
+    def smoothness(self) -> Power:
+        return Power(self.max_size)
+
+
+@lanes.runs_last
+def _sum_in_parts(
+    _: None, terms: Float[Array, "terms lanes"], size: Float[Array, " lanes"]
+) -> tuple[Float[Array, " lanes"], Float[Array, " lanes"]]:
+    """The terms on a grid so coarse that they add up exactly, and the sum of what that leaves."""
+    size = jnp.maximum(jnp.abs(size), 1e-20).astype(jnp.float32)
+    exponent = lax.bitcast_convert_type(size, jnp.int32) & 0x7F800000
+    step = lax.bitcast_convert_type(exponent - (20 << 23), jnp.float32)
+    per_step = lax.bitcast_convert_type((254 << 23) - (exponent - (20 << 23)), jnp.float32)
+    terms = lanes.settle(terms)
+    coarse = jnp.floor(terms * per_step) * step
+    return lanes.fold(jnp.add, coarse), lanes.fold(jnp.add, terms - coarse)
+
+
+@lanes.runs_last
+def _finite(_: None, weights: Float[Array, "arms lanes"], *, terms: int) -> Array:
+    """Replace infinities by a weight that outweighs any `terms` finite ones, so that sums work."""
+    sizes = jnp.abs(weights)
+    largest = lanes.settle(lanes.fold(jnp.maximum, jnp.where(sizes < jnp.inf, sizes, 0)))
+    ceiling = jnp.where(largest > 0, largest, 1) * 2 * terms
+    return jnp.clip(weights, -ceiling, ceiling)

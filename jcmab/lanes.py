@@ -102,6 +102,7 @@ def _batch_into_lanes(on_lanes: Callable[..., Any]) -> Callable[..., Any]:
     return _batch_as_lanes(on_lanes, merged)
 
 
+@jax.custom_jvp
 def settle(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
     """`x`, computed once however often it is read.
 
@@ -113,6 +114,9 @@ def settle(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
         return settle(x.astype(jnp.uint8)) != 0
     bits = lax.bitcast_convert_type(x, f"uint{8 * x.dtype.itemsize}")
     return lax.bitcast_convert_type(lax.div(bits, (bits | 1) & 1), x.dtype)
+
+
+settle.defjvp(lambda primals, tangents: (primals[0], tangents[0]))
 
 
 def fold(

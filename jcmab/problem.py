@@ -95,7 +95,9 @@ class Problem(Part):
         structure = self.structure
         if not structure.reward_is_estimate:
             return structure.expected_reward(action, means)
-        keys = jax.random.split(jax.random.key(_SCORE_SEED, impl="threefry2x32"), ESTIMATES_PER_VALUE)
+        keys = jax.random.split(
+            jax.random.key(_SCORE_SEED, impl="threefry2x32"), ESTIMATES_PER_VALUE
+        )
         means = means.astype(jnp.float32)
         return jax.lax.map(lambda key: structure.estimate_reward(key, action, means), keys).mean()
 

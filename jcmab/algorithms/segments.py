@@ -17,9 +17,9 @@ _WRITTEN_OUT = 16
 
 def grouped(groups: Int[np.ndarray, " items"], count: int) -> list[Int[np.ndarray, " members"]]:
     """The items of each of `count` groups."""
-    return np.split(np.argsort(groups, kind="stable"), np.bincount(groups, minlength=count).cumsum())[
-        :-1
-    ]
+    return np.split(
+        np.argsort(groups, kind="stable"), np.bincount(groups, minlength=count).cumsum()
+    )[:-1]
 
 
 def size_order(groups: Int[np.ndarray, " items"], count: int) -> Int[np.ndarray, " groups"]:

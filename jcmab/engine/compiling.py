@@ -2,4 +2,6 @@
 
 
 def compiler_options(platform: str) -> dict:
-    return {"xla_cpu_prefer_vector_width": 512} if platform == "cpu" else {}
+    if platform != "cpu":
+        return {}
+    return {"xla_cpu_prefer_vector_width": 512, "xla_cpu_experimental_ynn_fusion_type": ""}

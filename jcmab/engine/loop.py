@@ -68,7 +68,9 @@ class Loop(eqx.Module):
             return jax.vmap(partial(self._play, t), -1, -1)(lanes, streams, state)
 
         def play_block(state: RunState, first: Int[Array, ""]) -> RunState:
-            return lax.fori_loop(0, self.unroll, lambda i, s: play(first + i, s), state, unroll=True)
+            return lax.fori_loop(
+                0, self.unroll, lambda i, s: play(first + i, s), state, unroll=True
+            )
 
         def play_until(carry: tuple[Array, RunState], stop: Array) -> tuple[Any, dict[str, Array]]:
             played, state = carry
@@ -125,12 +127,24 @@ class Loop(eqx.Module):
         terms = {"regret": gap, "positive_regret": shortfall, **target._asdict()}
 
         played = Round(
-            t, policy, state.policy, selected, action, feedback, draw, means, shortfall, keys.scoring
+            t,
+            policy,
+            state.policy,
+            selected,
+            action,
+            feedback,
+            draw,
+            means,
+            shortfall,
+            keys.scoring,
         )
         return RunState(
             updated,
             {name: running.add(terms[name]) for name, running in state.sums.items()},
-            tuple(r.step(task, s, played) for r, s in zip(self.recorders, state.recorders, strict=True)),
+            tuple(
+                r.step(task, s, played)
+                for r, s in zip(self.recorders, state.recorders, strict=True)
+            ),
             moving_target,
         )
 

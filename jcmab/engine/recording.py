@@ -131,7 +131,9 @@ def _flattened(action: Action) -> Array:
 
 
 NAMED: dict[str, type[Recorder]] = {
-    name: kind for kind in (RealisedReward, Pulls, Observations, Actions, Played) for name in kind.dims
+    name: kind
+    for kind in (RealisedReward, Pulls, Observations, Actions, Played)
+    for name in kind.dims
 }
 
 

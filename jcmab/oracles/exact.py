@@ -24,7 +24,11 @@ class Exact(ExactOracle):
         return self
 
     def solve(
-        self, structure: Structure, state: OracleState, key: PRNGKeyArray, weights: Float[Array, " m"]
+        self,
+        structure: Structure,
+        state: OracleState,
+        key: PRNGKeyArray,
+        weights: Float[Array, " m"],
     ) -> tuple[OracleState, Action]:
         assert isinstance(structure, Linear)
         return state, structure.maximise(key, -weights if structure.minimize else weights)

@@ -43,10 +43,16 @@ class Exhaustive(ExactOracle):
 
     def with_actions(self, actions: Action) -> Self:
         """This oracle, for the stacked `actions`."""
-        return eqx.tree_at(lambda oracle: oracle.actions, self, actions, is_leaf=lambda x: x is None)
+        return eqx.tree_at(
+            lambda oracle: oracle.actions, self, actions, is_leaf=lambda x: x is None
+        )
 
     def solve(
-        self, structure: Structure, state: OracleState, key: PRNGKeyArray, weights: Float[Array, " m"]
+        self,
+        structure: Structure,
+        state: OracleState,
+        key: PRNGKeyArray,
+        weights: Float[Array, " m"],
     ) -> tuple[OracleState, Action]:
         rewards = structure.rewards_of(self.actions, weights)
         scores = -rewards if structure.minimize else rewards

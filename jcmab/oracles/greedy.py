@@ -37,7 +37,11 @@ class Greedy(Oracle):
         return self
 
     def solve(
-        self, structure: Structure, state: OracleState, key: PRNGKeyArray, weights: Float[Array, " m"]
+        self,
+        structure: Structure,
+        state: OracleState,
+        key: PRNGKeyArray,
+        weights: Float[Array, " m"],
     ) -> tuple[OracleState, Int[Array, " k"]]:
         return state, _greedy(structure, key, weights, sweeps=self.sweeps)
 

@@ -47,7 +47,9 @@ class Unreliable(Oracle):
         return self.success * self.oracle.beta
 
     def for_structure(self, structure: Structure) -> Self:
-        return eqx.tree_at(lambda wrapper: wrapper.oracle, self, self.oracle.for_structure(structure))
+        return eqx.tree_at(
+            lambda wrapper: wrapper.oracle, self, self.oracle.for_structure(structure)
+        )
 
     def init(self, structure: Structure) -> UnreliableState:
         return UnreliableState(self.oracle.init(structure), jnp.asarray(False))

@@ -88,7 +88,9 @@ class Policy(Part):
             if self.outcome_range is not None:
                 raise InputError(f"Give {name} outcome_range or variance, not both.")
             if self.assumes == "bounded":
-                raise InputError(f"{name} needs bounded outcomes: give outcome_range, not variance.")
+                raise InputError(
+                    f"{name} needs bounded outcomes: give outcome_range, not variance."
+                )
             return
         declared = (0, 1) if self.outcome_range is None else self.outcome_range
         if self.assumes == "nothing" or checks.is_traced((declared, outcomes.support)):
@@ -148,6 +150,11 @@ class IndexPolicy(Policy):
         return state._replace(oracle=oracle), action
 
     def update(
-        self, task: Task, state: IndexState, key: PRNGKeyArray, t: Int[Array, ""], feedback: Feedback
+        self,
+        task: Task,
+        state: IndexState,
+        key: PRNGKeyArray,
+        t: Int[Array, ""],
+        feedback: Feedback,
     ) -> IndexState:
         return state._replace(statistics=self.observe(task, state.statistics, key, t, feedback))

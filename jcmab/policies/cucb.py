@@ -64,7 +64,9 @@ class CUCB(IndexPolicy):
         def initial() -> tuple[OracleState, Action]:
             if self.start == "clusters":
                 return state.oracle, structure.action_with_cluster(key, t - 1)
-            return state.oracle, structure.action_with(key, jnp.asarray(structure.playable_arms)[t - 1])
+            return state.oracle, structure.action_with(
+                key, jnp.asarray(structure.playable_arms)[t - 1]
+            )
 
         def optimistic() -> tuple[OracleState, Action]:
             following, action = IndexPolicy.select(self, task, state, key, t)

@@ -61,4 +61,6 @@ class Task(eqx.Module):
     def scaled(self, feedback: Feedback) -> Feedback:
         """`feedback` on the unit scale."""
         values = self.to_unit(feedback.values)
-        return feedback if values is feedback.values else Feedback.of_mask(feedback.observed, values)
+        return (
+            feedback if values is feedback.values else Feedback.of_mask(feedback.observed, values)
+        )

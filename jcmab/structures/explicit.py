@@ -76,7 +76,9 @@ class Explicit(Linear):
             self.cluster_members = self.declared_clusters = None
         else:
             self.cluster_members = SetList(clusters, self.num_arms, "cluster", "arm")
-            self.declared_clusters = self.members.as_unions(self.cluster_members, super_arm_clusters)
+            self.declared_clusters = self.members.as_unions(
+                self.cluster_members, super_arm_clusters
+            )
 
     def arguments(self) -> dict[str, Any]:
         lists = {

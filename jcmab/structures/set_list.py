@@ -38,7 +38,9 @@ class SetList(eqx.Module):
         repeats = order[1:][(np.diff(entries[order]) == 0) & (np.diff(rows[order]) == 0)]
         if len(repeats):
             place = repeats[0]
-            raise InputError(f"{kind.capitalize()} {rows[place]} lists {item} {entries[place]} twice.")
+            raise InputError(
+                f"{kind.capitalize()} {rows[place]} lists {item} {entries[place]} twice."
+            )
         counts = np.bincount(entries, minlength=0 if num_items is None else limit)
         if not counts.all():
             raise InputError(
@@ -46,7 +48,9 @@ class SetList(eqx.Module):
                 f"remove it; {item}s are numbered from 0."
             )
         if len(sizes) * sizes.max() > MAX_ENTRIES:
-            raise InputError(f"The {kind}s times the largest size exceed {MAX_ENTRIES:,}; list fewer.")
+            raise InputError(
+                f"The {kind}s times the largest size exceed {MAX_ENTRIES:,}; list fewer."
+            )
         table = np.full((len(sizes), sizes.max()), len(counts), np.int32)
         table[np.arange(sizes.max()) < sizes[:, None]] = entries
         arrays: Any = table, rows[order], np.append(0, counts.cumsum())

@@ -22,7 +22,8 @@ from jcmab.problem import Problem
 class Lane(NamedTuple):
     """What sets one run apart. In a batch, each array has a first axis of lanes."""
 
-    policy: Policy
+    own_policy: Policy
+    """The policy's hyperparameters, with None for its tables."""
     instance: Int[Array, ""]
     run: Int[Array, ""]
     own_outcomes: Outcomes
@@ -44,6 +45,8 @@ class Loop(eqx.Module):
 
     problem: Problem
     """With None for the arrays that belong to single instances."""
+    policy: Policy
+    """With None for its hyperparameters."""
     seed: KeyWords
     recorders: tuple[Recorder, ...]
     horizon: int = eqx.field(static=True)
@@ -90,25 +93,26 @@ class Loop(eqx.Module):
         """The readings that are kept only at the horizon, with lanes first."""
         return jax.vmap(partial(self._read, final=True))(state)
 
-    def _view(self, lane: Lane) -> tuple[Problem, Task]:
+    def _view(self, lane: Lane) -> tuple[Problem, Policy, Task]:
         problem = self.problem.with_outcomes(eqx.combine(lane.own_outcomes, self.problem.outcomes))
-        return problem, lane.policy.task(problem, self.horizon)
+        policy = eqx.combine(lane.own_policy, self.policy)
+        return problem, policy, policy.task(problem, self.horizon)
 
     def _start(self, lane: Lane) -> RunState:
-        problem, task = self._view(lane)
+        problem, policy, task = self._view(lane)
         names = ["regret"] + ([] if problem.no_guarantee else ["positive_regret"])
         moving = not problem.outcomes.stationary
         names += ["optimum", "lead"] if moving else []
         return RunState(
-            lane.policy.init(task),
+            policy.init(task),
             {name: RunningSum.zeros() for name in names},
             tuple(recorder.init(task) for recorder in self.recorders),
             lane.target if moving else None,
         )
 
     def _play(self, t: Int[Array, ""], lane: Lane, streams: KeyWords, state: RunState) -> RunState:
-        problem, task = self._view(lane)
-        policy, outcomes, keys = lane.policy, problem.outcomes, round_keys(streams, t)
+        problem, policy, task = self._view(lane)
+        outcomes, keys = problem.outcomes, round_keys(streams, t)
 
         def draw(arms: Int[Array, " slots"] | None) -> Array:
             values = outcomes.sample_arms(keys.outcomes, t, arms)
@@ -162,8 +166,14 @@ def split_outcomes(outcomes: Outcomes) -> tuple[Outcomes, Outcomes]:
     return jax.tree.map(lambda leaf: leaf.reshape(-1, outcomes.num_arms), own), shared
 
 
+def split_policy(policy: Policy) -> tuple[Policy, Policy]:
+    """The hyperparameters, which each lane has its own copy of, and the larger tables."""
+    return eqx.partition(policy, lambda leaf: leaf.size <= 2)
+
+
 def make_loop(
     problem: Problem,
+    policy: Policy,
     seed: KeyWords,
     recorders: tuple[Recorder, ...],
     horizon: int,
@@ -172,7 +182,7 @@ def make_loop(
 ) -> Loop:
     """The loop for `problem`, which compiles once for any number of instances."""
     problem = problem.with_outcomes(split_outcomes(problem.outcomes)[1])
-    return Loop(problem, seed, recorders, horizon, baseline, unroll)
+    return Loop(problem, split_policy(policy)[1], seed, recorders, horizon, baseline, unroll)
 
 
 def first_targets(problem: Problem, baseline: str) -> Target:

@@ -9,7 +9,7 @@ from jaxtyping import Array, Int
 
 from jcmab import checks
 from jcmab.engine.curves import MAX_HORIZON, checkpoint_rounds, derived_curves
-from jcmab.engine.loop import Lane, first_targets, make_loop, split_outcomes
+from jcmab.engine.loop import Lane, first_targets, make_loop, split_outcomes, split_policy
 from jcmab.engine.recording import Recorder, as_recorders
 from jcmab.engine.scoring import BASELINES
 from jcmab.engine.streams import seed_words
@@ -42,7 +42,7 @@ def rollout(
     """
     horizon = checks.whole("horizon", horizon, high=MAX_HORIZON)
     recorders = as_recorders(record)
-    check_run(problem, policy, recorders, horizon)
+    policy = prepared(problem, policy, recorders, horizon)
     return _rollout(
         *single_precision((problem, policy, recorders)),
         seed_words(seed),
@@ -53,8 +53,8 @@ def rollout(
     )
 
 
-def check_run(problem: Any, policy: Any, recorders: tuple[Recorder, ...], horizon: int) -> None:
-    """Refuse a policy or a recorder that does not fit the problem, before anything compiles."""
+def prepared(problem: Any, policy: Any, recorders: tuple[Recorder, ...], horizon: int) -> Policy:
+    """The policy, ready for the problem. What does not fit is refused before anything compiles."""
     if not isinstance(problem, Problem):
         raise InputError(f"problem must be jc.Problem(structure, outcomes), not {problem!r:.60}.")
     if not isinstance(policy, Policy):
@@ -62,6 +62,7 @@ def check_run(problem: Any, policy: Any, recorders: tuple[Recorder, ...], horizo
     policy.task(problem, horizon)
     for recorder in recorders:
         recorder.check(problem, policy)
+    return policy.for_structure(problem.structure)
 
 
 @partial(jax.jit, static_argnames=("horizon", "runs", "baseline"))
@@ -79,11 +80,11 @@ def _rollout(
     outcomes = problem.outcomes
     batch = (*outcomes.means.shape[:-1], runs)
     instance, run = jnp.divmod(jnp.arange(outcomes.num_instances * runs, dtype=jnp.int32), runs)
-    policies = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(run), *x.shape)), policy)
+    policies = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(run), *x.shape)), split_policy(policy)[0])
     per_instance = split_outcomes(outcomes)[0], first_targets(problem, baseline)
     lanes = Lane(policies, instance, run, *jax.tree.map(lambda x: x[instance], per_instance))
 
-    loop = make_loop(problem, seed, recorders, horizon, baseline)
+    loop = make_loop(problem, policy, seed, recorders, horizon, baseline)
     state, readings = loop.advance(lanes, loop.start(lanes), jnp.int32(0), rounds)
     curves = {name: jnp.moveaxis(values, -1, 0) for name, values in readings.items()}
     optimum = curves.pop("optimum", lanes.target.optimum[:, None] * rounds)

@@ -43,6 +43,10 @@ class Oracle(Part):
     ) -> tuple[OracleState, Action]:
         """The next state, and an action for `weights` that `structure.clip` has passed."""
 
+    def working_bytes(self, structure: Structure) -> int:
+        """Roughly the memory that one call needs for one run. The engine sizes batches by it."""
+        return 16 * structure.num_arms
+
     def require(self, structure: Structure, *kinds: type) -> None:
         """Refuse a structure that is of none of these kinds."""
         if not isinstance(structure, kinds):

@@ -47,6 +47,10 @@ class Exhaustive(ExactOracle):
             lambda oracle: oracle.actions, self, actions, is_leaf=lambda x: x is None
         )
 
+    def working_bytes(self, structure: Structure) -> int:
+        listed = sum(leaf.size for leaf in jax.tree.leaves(self.actions))
+        return 8 * listed + 16 * max(structure.num_arms, min(2**17, listed * structure.num_arms))
+
     def solve(
         self,
         structure: Structure,

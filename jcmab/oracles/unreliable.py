@@ -51,6 +51,9 @@ class Unreliable(Oracle):
             lambda wrapper: wrapper.oracle, self, self.oracle.for_structure(structure)
         )
 
+    def working_bytes(self, structure: Structure) -> int:
+        return self.oracle.working_bytes(structure)
+
     def init(self, structure: Structure) -> UnreliableState:
         return UnreliableState(self.oracle.init(structure), jnp.asarray(False))
 

@@ -1,7 +1,7 @@
 """The interface of a policy."""
 
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import numpy as np
@@ -69,6 +69,17 @@ class Policy(Part):
 
     def check(self, structure: Structure) -> None:
         """Raise `InputError` for a structure that this policy cannot run on."""
+
+    def for_structure(self, structure: Structure) -> Self:
+        """This policy, ready for `structure`. The engine calls it once, before compiling.
+
+        Override it to work out tables on the host. Runs share arrays of over two entries.
+        """
+        return self
+
+    def working_bytes(self, structure: Structure) -> int:
+        """Roughly the memory that a round needs for one run, besides the state and the oracle."""
+        return 16 * structure.num_arms
 
     def task(self, problem: Problem, horizon: int) -> Task:
         """What this policy may know of `problem`. It refuses one that it would be wrong on."""

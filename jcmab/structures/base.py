@@ -102,6 +102,11 @@ class Structure(Part):
         return np.arange(self.num_arms, dtype=np.int32)
 
     @property
+    def idle_arms(self) -> Int[np.ndarray, " idle"]:
+        """The arms that lie in no action. They keep their numbers, and are never played."""
+        return np.setdiff1d(np.arange(self.num_arms), self.playable_arms)
+
+    @property
     def smoothness(self) -> Callable[[Any], Any] | None:
         """The function f that bounds how far the reward moves with the means, if one is known."""
         return None

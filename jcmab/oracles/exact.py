@@ -8,7 +8,7 @@ from jcmab.errors import InputError
 from jcmab.oracles.base import ExactOracle, Oracle, OracleState
 from jcmab.oracles.defaults import default_oracle
 from jcmab.oracles.exhaustive import Exhaustive
-from jcmab.structures import Linear, Structure, Subset
+from jcmab.structures import Cascade, Linear, Structure, Subset
 from jcmab.structures.base import Action
 
 
@@ -30,15 +30,15 @@ class Exact(ExactOracle):
         key: PRNGKeyArray,
         weights: Float[Array, " m"],
     ) -> tuple[OracleState, Action]:
-        assert isinstance(structure, Linear)
+        assert isinstance(structure, Linear | Cascade)
         return state, structure.maximise(key, -weights if structure.minimize else weights)
 
 
 class TopK(Exact):
-    """The k best arms of a `Subset`, uniformly at random among equally good sets."""
+    """The k best arms of a `Subset`, or of a `Cascade` in descending order. Ties fall at random."""
 
     def for_structure(self, structure: Structure) -> Self:
-        self.require(structure, Subset)
+        self.require(structure, Subset, Cascade)
         return self
 
 
@@ -52,3 +52,4 @@ def _for_linear(structure: Linear) -> Oracle:
 
 
 default_oracle.register(Subset, lambda structure: TopK())
+default_oracle.register(Cascade, lambda structure: TopK())

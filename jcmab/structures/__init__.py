@@ -1,6 +1,7 @@
 """Families of actions: what may be played, what it earns and what it reveals."""
 
 from jcmab.structures.base import Structure
+from jcmab.structures.cascade import Cascade
 from jcmab.structures.coverage import Coverage
 from jcmab.structures.explicit import Explicit
 from jcmab.structures.feedback import Feedback
@@ -9,6 +10,7 @@ from jcmab.structures.smoothness import Power
 from jcmab.structures.subset import Subset
 
 __all__ = [
+    "Cascade",
     "Coverage",
     "Explicit",
     "Feedback",

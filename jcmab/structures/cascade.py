@@ -1,0 +1,90 @@
+"""Ranked lists under the cascade model (Kveton, Szepesvári, Wen and Ashkan 2015)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jcmab import checks, lanes, random
+from jcmab.algorithms.ranking import ranked_top_k
+from jcmab.structures.base import Structure
+from jcmab.structures.choose import all_choices, checked_k, choice_from
+from jcmab.structures.feedback import Draw, Feedback, spread
+from jcmab.structures.smoothness import Power
+
+
+class Cascade(Structure):
+    """Show a ranked list of `k` of `num_arms` items to a user, who clicks the first attractive one.
+
+    The expected reward is the chance of a click, 1 - prod(1 - mean). The items down to the click
+    are observed, or all k if there is none. An action is the list of its arms, top first.
+    """
+
+    num_arms: int = eqx.field(static=True)
+    k: int = eqx.field(static=True)
+
+    needs_independent_arms = True
+    needs_binary_outcomes = True
+    reveals_played_arms = False
+
+    def __init__(self, num_arms: int, k: int):
+        self.num_arms = checks.whole("num_arms", num_arms, high=checks.MAX_ARMS)
+        self.k = checked_k(k, self.num_arms, "arms")
+
+    def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Int[Array, " k"]:
+        """The k arms with the greatest `gains`, in descending order."""
+        return ranked_top_k(None, key, gains, k=self.k)
+
+    def expected_reward(self, action: Int[Array, " k"], means: Float[Array, " arms"]) -> Array:
+        return _chance_of_any(None, lanes.pick(means, action))
+
+    def arm_mask(self, action: Int[Array, " k"]) -> Bool[Array, " arms"]:
+        return spread(action, jnp.ones(self.k, bool), self.num_arms)
+
+    def feedback(self, action: Int[Array, " k"], draw: Draw) -> Feedback:
+        attractive = draw(action)
+        return Feedback.of_list(action, _examined(None, attractive), attractive, self.num_arms)
+
+    def action_with(self, key: PRNGKeyArray, arm: Int[Array, ""]) -> Int[Array, " k"]:
+        """A random list with `arm` at the top, the only place that is always observed."""
+        gain_key, tie_key = random.split(key)
+        wanted = jnp.arange(self.num_arms) == arm
+        return self.maximise(tie_key, jnp.where(wanted, 2, random.uniform(gain_key, self.num_arms)))
+
+    def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
+        """The weights as they are, so that indices above 1 keep their order."""
+        return weights
+
+    def rewards_of(self, actions: Int[Array, "actions k"], means: Float[Array, " arms"]) -> Array:
+        return super().rewards_of(actions, super().clip(means))
+
+    @property
+    def smoothness(self) -> Power:
+        return Power(self.k)
+
+    def list_actions(self, limit: int) -> Int[np.ndarray, "actions k"] | None:
+        """One list for each set of k arms, as their order does not change the reward."""
+        return all_choices(self.num_arms, self.k, limit)
+
+    def action_from(self, items: Sequence[Any]) -> Int[np.ndarray, " k"]:
+        return choice_from(items, range(self.num_arms), self.k, "arms")
+
+    def describe(self, action: Int[Array, " k"]) -> list[int]:
+        """The numbers of the arms, top first."""
+        return np.asarray(action).tolist()
+
+
+@lanes.runs_last
+def _chance_of_any(_: None, chances: Float[Array, "k lanes"]) -> Float[Array, " lanes"]:
+    # Unlike 1 - prod(1 - p), this keeps the digits of small chances.
+    return lanes.fold(lambda p, q: p + (1 - p) * q, lanes.settle(chances))
+
+
+@lanes.runs_last
+def _examined(_: None, attractive: Bool[Array, "k lanes"]) -> Bool[Array, "k lanes"]:
+    place = lanes.row_numbers(len(attractive))
+    clicks = jnp.where(attractive, place, len(attractive))
+    return place <= lanes.settle(lanes.fold(jnp.minimum, clicks))

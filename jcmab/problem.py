@@ -17,9 +17,6 @@ from jcmab.outcomes import Outcomes
 from jcmab.parts import Part, single_precision
 from jcmab.structures.base import Action, Structure
 
-ESTIMATES_PER_VALUE = 512
-"""How many estimates are averaged where a reward is not known exactly."""
-
 # Fixed keys: the optimum must not depend on the user's seed, nor be scored on what found it.
 _SEARCH_SEED, _SCORE_SEED = 0x5EA2C4, 0x5C02E
 
@@ -95,11 +92,8 @@ class Problem(Part):
         structure = self.structure
         if not structure.reward_is_estimate:
             return structure.expected_reward(action, means)
-        keys = jax.random.split(
-            jax.random.key(_SCORE_SEED, impl="threefry2x32"), ESTIMATES_PER_VALUE
-        )
-        means = means.astype(jnp.float32)
-        return jax.lax.map(lambda key: structure.estimate_reward(key, action, means), keys).mean()
+        key = jax.random.key(_SCORE_SEED, impl="threefry2x32")
+        return structure.estimate_closely(key, action, means.astype(jnp.float32))
 
     def best_action(self, instance: int = 0) -> BestAction:
         """The best known action of an instance, for the means of round 1."""

@@ -5,6 +5,7 @@ from jcmab.oracles.defaults import best_known_oracle, default_oracle
 from jcmab.oracles.exact import Exact, TopK
 from jcmab.oracles.exhaustive import Exhaustive
 from jcmab.oracles.greedy import Greedy
+from jcmab.oracles.reverse_reachable import ReverseReachable
 from jcmab.oracles.unreliable import Unreliable
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Exhaustive",
     "Greedy",
     "Oracle",
+    "ReverseReachable",
     "TopK",
     "Unreliable",
     "best_known_oracle",

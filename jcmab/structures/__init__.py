@@ -5,7 +5,9 @@ from jcmab.structures.cascade import Cascade
 from jcmab.structures.coverage import Coverage
 from jcmab.structures.explicit import Explicit
 from jcmab.structures.feedback import Feedback
+from jcmab.structures.influence import Influence
 from jcmab.structures.linear import Linear
+from jcmab.structures.matching import Matching
 from jcmab.structures.smoothness import Power
 from jcmab.structures.subset import Subset
 
@@ -14,7 +16,9 @@ __all__ = [
     "Coverage",
     "Explicit",
     "Feedback",
+    "Influence",
     "Linear",
+    "Matching",
     "Power",
     "Structure",
     "Subset",

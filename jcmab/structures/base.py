@@ -79,6 +79,13 @@ class Structure(Part):
         """An unbiased estimate of the expected reward. One key gives all actions the same luck."""
         return self.expected_reward(action, means)
 
+    def estimate_closely(
+        self, key: PRNGKeyArray, action: Action, means: Float[Array, " arms"]
+    ) -> Float[Array, ""]:
+        """An estimate that is fit to report as an action's value: by default the mean of 512."""
+        keys = jax.random.split(key, 512)
+        return jax.lax.map(lambda key: self.estimate_reward(key, action, means), keys).mean()
+
     def reward_in_parts(
         self, action: Action, means: Float[Array, " arms"], size: Float[Array, ""]
     ) -> tuple[Float[Array, ""], Float[Array, ""]]:

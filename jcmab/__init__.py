@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from jcmab.engine.recording import Recorder
     from jcmab.engine.rollout import rollout
     from jcmab.engine.simulate import simulate
-    from jcmab.engine.storage import load, save
+    from jcmab.engine.storage import load, merge, save
     from jcmab.engine.sweeps import sweep, unstack
     from jcmab.errors import InputError
     from jcmab.experiment import rerun
@@ -27,6 +27,7 @@ __all__ = [
     "graphs",
     "lanes",
     "load",
+    "merge",
     "oracles",
     "outcomes",
     "plot",
@@ -53,6 +54,7 @@ _HOMES = {
     "Recorder": "engine.recording",
     "edge_means": "graphs",
     "load": "engine.storage",
+    "merge": "engine.storage",
     "read_graph": "graphs",
     "rerun": "experiment",
     "rollout": "engine.rollout",

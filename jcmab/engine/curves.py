@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jcmab import checks
+from jcmab.engine.recording import Recorder
 from jcmab.errors import InputError
 from jcmab.problem import Problem
 
@@ -14,13 +15,16 @@ MAX_HORIZON = 2**31 - 2
 DEFAULT_CHECKPOINTS = 200
 
 
-def checkpoint_rounds(horizon: int, checkpoints: Any = None) -> Int[np.ndarray, " rounds"]:
+def checkpoint_rounds(
+    horizon: int, checkpoints: Any = None, recorders: tuple[Recorder, ...] = ()
+) -> Int[np.ndarray, " rounds"]:
     """The ascending rounds to record, which end with the horizon.
 
     A number asks for that many: half evenly spaced, and the rest evenly on a logarithmic axis.
     """
     if isinstance(checkpoints, str) or not np.iterable(checkpoints):
-        count = DEFAULT_CHECKPOINTS if checkpoints is None else checkpoints
+        default = horizon if any(r.is_trace for r in recorders) else DEFAULT_CHECKPOINTS
+        count = default if checkpoints is None else checkpoints
         return _spaced_rounds(horizon, checks.whole("checkpoints", count, high=10**8))
     rounds = checks.numbers("checkpoints", checkpoints, 1, horizon)
     if rounds.ndim != 1 or (rounds % 1).any():

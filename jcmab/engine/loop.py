@@ -62,7 +62,7 @@ class Loop(eqx.Module):
     ) -> tuple[RunState, dict[str, Array]]:
         """Play on from `played` rounds to each of `stops` in turn.
 
-        Returns the last state, and the readings at the stops with shape (stops, ..., lanes).
+        Returns the last state, and the readings at the stops with shape (lanes, stops, ...).
         """
         streams = jax.vmap(run_streams, (None, 0, 0), -1)(self.seed, lanes.instance, lanes.run)
         lanes, state = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), (lanes, state))
@@ -87,7 +87,11 @@ class Loop(eqx.Module):
             return (stop, state), jax.vmap(partial(self._read, final=False), -1, -1)(state)
 
         (_, state), readings = lax.scan(play_until, (played, state), stops)
-        return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), state), readings
+        return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), (state, readings))
+
+    def read(self, state: RunState) -> dict[str, Array]:
+        """The readings that are kept at every checkpoint, with lanes first."""
+        return jax.vmap(partial(self._read, final=False))(state)
 
     def finish(self, state: RunState) -> dict[str, Array]:
         """The readings that are kept only at the horizon, with lanes first."""

@@ -43,6 +43,8 @@ class Recorder(Part):
 
     final_only = False
     """Whether to keep only the reading at the horizon."""
+    is_trace = False
+    """Whether it reads single rounds, so that every round is recorded by default."""
     dims: eqx.AbstractClassVar[dict[str, tuple[str, ...]]]
     """The names of the axes of each array that `read` gives."""
 
@@ -103,6 +105,7 @@ class Observations(Pulls):
 class Actions(Recorder):
     """The action of each recorded round, flattened, in the form that the structure gives it."""
 
+    is_trace = True
     dims: ClassVar = {"actions": ("slot",)}
 
     def init(self, task: Task) -> Int[Array, " slots"]:
@@ -117,6 +120,7 @@ class Actions(Recorder):
 class Played(Recorder):
     """Which arms the action of each recorded round held."""
 
+    is_trace = True
     dims: ClassVar = {"played": ("arm",)}
 
     def init(self, task: Task) -> Array:

@@ -46,7 +46,7 @@ def rollout(
     return _rollout(
         *single_precision((problem, policy, recorders)),
         seed_words(seed),
-        checkpoint_rounds(horizon, checkpoints),
+        checkpoint_rounds(horizon, checkpoints, recorders),
         horizon=horizon,
         runs=checks.whole("runs", runs),
         baseline=checks.choice("baseline", baseline, BASELINES),
@@ -80,13 +80,14 @@ def _rollout(
     outcomes = problem.outcomes
     batch = (*outcomes.means.shape[:-1], runs)
     instance, run = jnp.divmod(jnp.arange(outcomes.num_instances * runs, dtype=jnp.int32), runs)
-    policies = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(run), *x.shape)), split_policy(policy)[0])
+    policies = jax.tree.map(
+        lambda x: jnp.broadcast_to(x, (len(run), *x.shape)), split_policy(policy)[0]
+    )
     per_instance = split_outcomes(outcomes)[0], first_targets(problem, baseline)
     lanes = Lane(policies, instance, run, *jax.tree.map(lambda x: x[instance], per_instance))
 
     loop = make_loop(problem, policy, seed, recorders, horizon, baseline)
-    state, readings = loop.advance(lanes, loop.start(lanes), jnp.int32(0), rounds)
-    curves = {name: jnp.moveaxis(values, -1, 0) for name, values in readings.items()}
+    state, curves = loop.advance(lanes, loop.start(lanes), jnp.int32(0), rounds)
     optimum = curves.pop("optimum", lanes.target.optimum[:, None] * rounds)
     lead = curves.pop("lead", lanes.target.lead[:, None] * rounds)
     curves |= derived_curves(problem, curves["regret"], optimum, lead) | loop.finish(state)

@@ -15,8 +15,10 @@ BASELINES = ("optimum", "oracle")
 class Target(NamedTuple):
     """What the rounds of one instance are measured against, while its means stay the same."""
 
+    best: Action
+    """The best known action."""
     action: Action
-    """The best known action, or on request the oracle's answer."""
+    """The same, or on request the oracle's answer."""
     parts: tuple[Float[Array, ""], Float[Array, ""]]
     """Its reward, as `Structure.reward_in_parts` gives it."""
     optimum: Float[Array, ""]
@@ -36,9 +38,9 @@ class Target(NamedTuple):
             return structure.reward_in_parts(action, means, optimum)
 
         if baseline is None:
-            return cls(best, parts(best), optimum, 0 * optimum)
+            return cls(best, best, parts(best), optimum, 0 * optimum)
         reached = parts(baseline)
-        return cls(baseline, reached, optimum, _difference(problem, parts(best), reached))
+        return cls(best, baseline, reached, optimum, _difference(problem, parts(best), reached))
 
     @classmethod
     def search(cls, problem: Problem, means: Float[Array, " arms"], baseline: str) -> "Target":

@@ -167,4 +167,4 @@ def _check_fit(structure: Structure, outcomes: Outcomes) -> None:
             "them. Use independent outcomes; if yours are, set `independent = True` in their class."
         )
     if not checks.is_traced(outcomes):
-        checks.numbers(f"For {name}, means", outcomes.means, *structure.weight_range)
+        checks.numbers(f"For {name}, means", outcomes.all_means, *structure.weight_range)

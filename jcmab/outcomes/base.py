@@ -54,6 +54,11 @@ class Outcomes(Part):
         return jnp.asarray(not self.stationary)
 
     @property
+    def all_means(self) -> Float[Array, "... arms"]:
+        """Means between which those of every round lie, to check against a structure's range."""
+        return self.means
+
+    @property
     def num_arms(self) -> int:
         """How many arms there are."""
         return np.shape(self.means)[-1]

@@ -8,7 +8,9 @@ from jcmab.structures.feedback import Feedback
 from jcmab.structures.influence import Influence
 from jcmab.structures.linear import Linear
 from jcmab.structures.matching import Matching
+from jcmab.structures.path import Path
 from jcmab.structures.smoothness import Power
+from jcmab.structures.spanning_tree import SpanningTree
 from jcmab.structures.subset import Subset
 
 __all__ = [
@@ -19,7 +21,9 @@ __all__ = [
     "Influence",
     "Linear",
     "Matching",
+    "Path",
     "Power",
+    "SpanningTree",
     "Structure",
     "Subset",
 ]

@@ -1,0 +1,190 @@
+"""The simple paths between two nodes of a graph."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from jcmab import checks, random
+from jcmab.algorithms import path_listing
+from jcmab.algorithms.cheapest_path import Detours, cheapest_path, edges_around
+from jcmab.algorithms.longest_path import Dag, longest_path
+from jcmab.algorithms.routes import Arcs
+from jcmab.errors import InputError
+from jcmab.graphs import Graph, as_graph
+from jcmab.parts import Static
+from jcmab.structures.edge_names import as_text, edges_named, name_edges, node_named
+from jcmab.structures.linear import Linear
+from jcmab.structures.on_graph import OnGraph
+
+
+class _Between(NamedTuple):
+    """The part of a graph between source and target, with its nodes numbered afresh."""
+
+    nodes: Int[np.ndarray, " nodes"]
+    """Each node's number in the whole graph."""
+    tails: Int[np.ndarray, " arcs"]
+    heads: Int[np.ndarray, " arcs"]
+    arms: Int[np.ndarray, " arcs"]
+    source: int
+    target: int
+    heights: Int[np.ndarray, " nodes"] | None
+    """None unless it is directed and acyclic."""
+
+
+class Path(OnGraph, Linear):
+    """Play a simple path from `source` to `target`, and earn the sum of its edges' outcomes.
+
+    Where the edges between the two are directed and acyclic, the oracle finds the longest or the
+    cheapest path for any weights. Otherwise it finds the cheapest, for costs from 0 up. An action
+    lists the arms in order from the source, padded with `num_arms`.
+
+    Args:
+        edges: The graph; edge i is arm i. The rows of an array are directed. An undirected edge is
+            one arm, which a path may cross either way.
+        source: The label of the first node.
+        target: The label of the last node.
+        minimize: Whether outcomes are costs.
+    """
+
+    source: Any = eqx.field(static=True)
+    target: Any = eqx.field(static=True)
+    minimize: bool = eqx.field(static=True)
+    between: Static[_Between] = eqx.field(static=True)
+    tables: Dag | Arcs
+    detours: Detours | None
+
+    def __init__(self, edges: Any, source: Any, target: Any, minimize: bool = False):
+        graph = as_graph(edges, directed=None).without_sides()
+        self.source_graph = Static(graph)
+        self.minimize = checks.flag("minimize", minimize)
+        ends = [node_named(graph, source, "source"), node_named(graph, target, "target")]
+        self.source, self.target = graph.labels[ends].tolist()
+        part = _between(graph, *ends)
+        self.between = Static(part)
+        arcs = part.tails, part.heads, part.arms
+        if part.heights is not None:
+            self.tables = Dag(*arcs, part.heights, graph.num_edges)
+        elif self.minimize:
+            self.tables = Arcs(*arcs, part.source, part.target, graph.num_edges)
+        else:
+            cause = "has cycles" if graph.directed else "is undirected"
+            raise InputError(
+                f"The graph {cause} between {self.source!r} and {self.target!r}, and the longest "
+                "path is NP-hard in such graphs. Pass minimize=True to treat outcomes as costs, or "
+                "give directed edges that form no cycle."
+            )
+        self.detours = (
+            None if graph.directed else Detours(*arcs, part.source, part.target, graph.num_edges)
+        )
+
+    @property
+    def is_acyclic(self) -> bool:
+        """Whether the edges between source and target are directed and form no cycle."""
+        return isinstance(self.tables, Dag)
+
+    @property
+    def max_size(self) -> int:
+        """The most edges in a path; with cycles, the bound of one less than the nodes."""
+        return self.tables.depth if isinstance(self.tables, Dag) else self.tables.num_nodes - 1
+
+    @property
+    def weight_range(self) -> tuple[float, float]:  # type: ignore[override]
+        return (-math.inf if self.is_acyclic else 0.0, math.inf)
+
+    @property
+    def can_target_arms(self) -> bool:  # type: ignore[override]
+        """False with directed cycles, where a simple path through a given edge is NP-hard."""
+        return self.is_acyclic or self.detours is not None
+
+    @property
+    def playable_arms(self) -> Int[np.ndarray, " playable"]:
+        """The edges on some path. With directed cycles, those on some walk, which may be more."""
+        return np.unique(self.between.value.arms).astype(np.int32)
+
+    def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Int[Array, " steps"]:
+        if isinstance(self.tables, Dag):
+            return longest_path(self.tables, key, gains)
+        return cheapest_path(self.tables, key, jnp.maximum(-gains, 0))
+
+    def random_action(self, key: PRNGKeyArray) -> Int[Array, " steps"]:
+        """The best path for uniformly random weights."""
+        weight_key, tie_key = random.split(key)
+        weights = random.uniform(weight_key, self.num_arms)
+        return self.maximise(tie_key, -weights if self.minimize else weights)
+
+    def action_with(self, key: PRNGKeyArray, arm: Int[Array, ""]) -> Int[Array, " steps"]:
+        if self.is_acyclic:
+            return self.maximise(key, (jnp.arange(self.num_arms) == arm).astype(jnp.float32))
+        if self.detours is None:
+            raise InputError(
+                "With directed cycles, a simple path through a given edge is NP-hard to find. Use "
+                "a policy that needs none, such as CUCB(), or an undirected graph."
+            )
+        allowed = edges_around(self.detours, key, arm)
+        return self.maximise(key, jnp.where(allowed, jnp.float32(0), -jnp.inf))
+
+    def list_actions(self, limit: int) -> Int[np.ndarray, "actions steps"] | None:
+        part = self.between.value
+        if part.heights is None:
+            arcs = path_listing.simple_paths(
+                part.tails, part.heads, part.source, part.target, limit
+            )
+        else:
+            arcs = path_listing.acyclic_paths(part.tails, part.heads, part.heights, limit)
+        return None if arcs is None else np.append(part.arms, self.num_arms).astype(np.int32)[arcs]
+
+    def action_from(self, items: Sequence[Any]) -> Int[np.ndarray, " steps"]:
+        """The path with these nodes, or these edges, in order from source to target."""
+        labels = set(map(as_text, self.graph.labels.tolist()))
+        are_nodes = any(as_text(item) in labels for item in items)
+        arms = edges_named(self.graph, list(pairwise(items)) if are_nodes else items)
+        nodes, part = self._nodes_along(arms), self.between.value
+        if len(set(nodes)) != len(arms) + 1 or nodes[-1] != part.nodes[part.target]:
+            raise InputError(
+                f"A path leads from {self.source!r} to {self.target!r} and meets no node twice, "
+                f"unlike {list(items)!r:.80}."
+            )
+        return np.pad(arms, (0, self.max_size - len(arms)), constant_values=self.num_arms)
+
+    def describe(self, action: Int[Array, " steps"]) -> list[Any]:
+        """The labels of the path's nodes; its edges, if parallel ones would leave that unclear."""
+        arms = np.asarray(action)[np.asarray(action) < self.num_arms]
+        edges = name_edges(self.graph, arms)
+        if any(len(edge) > 2 for edge in edges):
+            return edges
+        return self.graph.labels[self._nodes_along(arms)].tolist()
+
+    def _nodes_along(self, arms: Int[np.ndarray, " steps"]) -> list[int]:
+        """The nodes from the source on, for as long as each edge continues the last."""
+        part = self.between.value
+        nodes = [int(part.nodes[part.source])]
+        for tail, head in self.graph.edges[arms].tolist():
+            if nodes[-1] != tail and (self.graph.directed or nodes[-1] != head):
+                break
+            nodes.append(head if nodes[-1] == tail else tail)
+        return nodes
+
+
+def _between(graph: Graph, source: int, target: int) -> _Between:
+    first, last = graph.labels[[source, target]].tolist()
+    if source == target:
+        raise InputError(f"source and target are both {first!r}. Choose two different nodes.")
+    arcs = graph.to_directed().edges
+    kept = path_listing.arcs_between(arcs, source, target)
+    if not kept.any():
+        hint = " Edges lead from their first node to their second." if graph.directed else ""
+        raise InputError(f"No path leads from {first!r} to {last!r}.{hint} Choose connected nodes.")
+    if not graph.directed:
+        kept &= np.isin(arcs, path_listing.nodes_between(arcs[kept], source, target)).all(axis=1)
+    nodes = np.unique(arcs[kept])
+    tails, heads = np.searchsorted(nodes, arcs[kept].T)
+    source, target = np.searchsorted(nodes, [source, target]).tolist()
+    heights = path_listing.heights_above(tails, heads, target) if graph.directed else None
+    arms = np.flatnonzero(kept) % graph.num_edges
+    return _Between(nodes, tails, heads, arms, source, target, heights)

@@ -1,0 +1,70 @@
+"""The spanning trees of a graph."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jcmab import checks
+from jcmab.algorithms.boruvka import Incidence, best_forest
+from jcmab.algorithms.forest_listing import all_forests, forest_size
+from jcmab.errors import InputError
+from jcmab.graphs import as_graph
+from jcmab.parts import Static
+from jcmab.structures.edge_names import edges_named, name_edges
+from jcmab.structures.linear import Linear
+from jcmab.structures.on_graph import OnGraph
+
+
+class SpanningTree(OnGraph, Linear):
+    """Play a spanning tree of each component of a graph, and earn the sum of its edges' outcomes.
+
+    The oracle is Borůvka's algorithm, with equal edges in a uniformly random order. An action is a
+    mask over the edges.
+
+    Args:
+        edges: The graph; edge i is arm i. Direction is ignored, so two opposite edges are parallel
+            arms. A loop lies in no tree.
+        minimize: Whether outcomes are costs.
+    """
+
+    minimize: bool = eqx.field(static=True)
+    max_size: int = eqx.field(static=True)
+    incidence: Incidence
+
+    def __init__(self, edges: Any, minimize: bool = False):
+        graph = as_graph(edges, directed=False)
+        self.source_graph = Static(graph)
+        self.minimize = checks.flag("minimize", minimize)
+        self.max_size = forest_size(graph.edges)
+        if not self.max_size:
+            raise InputError("Every edge is a loop, so a tree has no arms. Join two nodes.")
+        self.incidence = Incidence(graph.edges)
+
+    def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Bool[Array, " arms"]:
+        return best_forest(self.incidence, key, gains, size=self.max_size)
+
+    def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
+        """The weights as they are: ranking needs no finite sums."""
+        return weights
+
+    @property
+    def playable_arms(self) -> Int[np.ndarray, " playable"]:
+        return np.flatnonzero(np.not_equal(*self.graph.edges.T)).astype(np.int32)
+
+    def list_actions(self, limit: int) -> Bool[np.ndarray, "actions arms"] | None:
+        return all_forests(self.graph.edges, limit)
+
+    def action_from(self, items: Sequence[Any]) -> Bool[np.ndarray, " arms"]:
+        arms = edges_named(self.graph, items)
+        if len(arms) != self.max_size:
+            raise InputError(f"A spanning forest has {self.max_size} edges here, not {len(arms)}.")
+        if forest_size(self.graph.edges[arms]) < len(arms):
+            raise InputError("These edges repeat or hold a cycle, so they are no spanning forest.")
+        return np.isin(np.arange(self.num_arms), arms)
+
+    def describe(self, action: Bool[Array, " arms"]) -> list[Any]:
+        """The edges as pairs of labels; one with parallel edges has its arm as a third entry."""
+        return name_edges(self.graph, np.flatnonzero(action))

@@ -108,15 +108,25 @@ def settle(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
 
     XLA repeats a chain of cheap operations, such as a hash, for every element that it is broadcast
     to, and jax 0.10 ignores `optimization_barrier` there. XLA never repeats a division, so this
-    divides the bits by a 1 that only the code generator after it can see through.
+    divides by a 1 that only the code generator after it can see through.
     """
     if x.dtype == bool:
         return settle(x.astype(jnp.uint8)) != 0
-    bits = lax.bitcast_convert_type(x, f"uint{8 * x.dtype.itemsize}")
-    return lax.bitcast_convert_type(lax.div(bits, (bits | 1) & 1), x.dtype)
+    is_float = jnp.issubdtype(x.dtype, jnp.floating)
+    bits = lax.bitcast_convert_type(x, f"int{8 * x.dtype.itemsize}") if is_float else x
+    return lax.div(x, ((bits | 1) & 1).astype(x.dtype))
 
 
 settle.defjvp(lambda primals, tangents: (primals[0], tangents[0]))
+
+
+def store(x: Shaped[Array, "rows *rest"]) -> Shaped[Array, "rows *rest"]:
+    """Numbers `x` in memory, for a gather or scatter, into which XLA would fuse even `settle`.
+
+    XLA does not fuse a division that is read under a broadcast, as the first row is here.
+    """
+    bits = settle(lax.bitcast_convert_type(x, f"uint{8 * x.dtype.itemsize}"))
+    return lax.bitcast_convert_type(bits * ((bits[:1] | 1) & 1), x.dtype)
 
 
 def fold(

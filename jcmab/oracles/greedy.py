@@ -56,7 +56,7 @@ def _greedy(
         step: Int[Array, ""], choice: tuple[Array, Bool[Array, "candidates lanes"]]
     ) -> tuple[Array, Array]:
         action, chosen = choice
-        slot = step % k
+        slot = lax.rem(step, k) if sweeps else step
         if sweeps:
             chosen &= row_numbers(count) != action[slot]
         missed = settle(coverage.missed(chosen, weights))
@@ -65,7 +65,7 @@ def _greedy(
         )
         scores = settle(jnp.where(chosen, -1, gains))
         best = argmax.kernel(None, key, scores, step, tolerance=SUM_TOLERANCE)  # type: ignore[attr-defined]
-        return action.at[slot].set(best), chosen | (row_numbers(count) == best)
+        return lax.dynamic_update_index_in_dim(action, best, slot, 0), chosen | (row_numbers(count) == best)
 
     nothing = jnp.full((k, lanes), count, jnp.int32), jnp.zeros((count, lanes), bool)
     return lax.fori_loop(0, k * (1 + sweeps), fill_slot, nothing)[0]

@@ -48,13 +48,17 @@ class CUCB(IndexPolicy):
 
     def radius(self, tally: Tally, t: Int[Array, ""]) -> Float[Array, " arms"]:
         """Each arm's confidence radius in round `t`; infinite for an unseen arm."""
+        return self._radius_of_sum(tally, t) / tally.sizes
+
+    def _radius_of_sum(self, tally: Tally, t: Int[Array, ""]) -> Float[Array, " arms"]:
         level = jnp.maximum(self.schedule(jnp.asarray(t, jnp.float32)), 0)
-        return jnp.where(tally.seen, jnp.sqrt(level / 2 / tally.sizes), jnp.inf)
+        return jnp.where(tally.seen, jnp.sqrt(level / 2 * tally.sizes), jnp.inf)
 
     def index(
         self, task: Task, statistics: Tally, key: PRNGKeyArray, t: Int[Array, ""]
     ) -> Float[Array, " arms"]:
-        return statistics.means + self.radius(statistics, t)
+        # Division is the slowest step of a round, so the mean and the radius share one.
+        return (statistics.sums + self._radius_of_sum(statistics, t)) / statistics.sizes
 
     def select(
         self, task: Task, state: IndexState, key: PRNGKeyArray, t: Int[Array, ""]

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float32, Int, Int32, PRNGKeyArray, UInt32
 
-from jcmab.lanes import KeyWords, runs_last
+from jcmab.lanes import KeyWords, row_numbers, runs_last, settle
 from jcmab.random.threefry import child, threefry, to_below, to_normal, to_uniform, word
 
 Shape = int | tuple[int, ...]
+
+# Several counters in one kernel hide the latency of the generator's long chain of steps.
+_GROUP = 8
 
 
 def positions(shape: Shape, at: Int[Array, "..."] | None = None) -> Int[Array, "..."]:
@@ -48,6 +52,21 @@ def below(key: PRNGKeyArray, limit: ArrayLike, shape: Shape = ()) -> Int32[Array
     return _draw(None, key, positions(shape), limit, convert=to_below)
 
 
+# Entries 2i and 2i + 1 of a Bernoulli sequence take the two words of counter i.
+
+
+@runs_last
+def _bernoulli_in_groups(_: None, key: KeyWords, chance: Array) -> Bool[Array, "entries lanes"]:
+    entries, lanes = chance.shape
+    chances = jnp.pad(chance, ((0, -entries % _GROUP), (0, 0))).reshape(-1, _GROUP, lanes)
+    first = row_numbers(len(chances)) * (_GROUP // 2)
+    words = [word for pair in range(_GROUP // 2) for word in threefry(key, 0, first + pair)]
+    # One array for a whole group, as XLA would run the generator again for each further one.
+    flags = [(to_uniform(word) < chances[:, i]).astype(jnp.int32) << i for i, word in enumerate(words)]
+    group = settle(reduce(jnp.bitwise_or, flags))
+    return (group[:, None] & (1 << row_numbers(_GROUP)) != 0).reshape(-1, lanes)[:entries]
+
+
 @runs_last
 def _bernoulli_at(_: None, key: KeyWords, chance: Array, at: Array) -> Bool[Array, "... lanes"]:
     even, odd = threefry(key, 0, at >> 1)
@@ -61,6 +80,8 @@ def bernoulli(
 
     With `at`, only those entries of the key's sequence; `p` then holds their probabilities.
     """
+    if at is None and jnp.size(p) > 1:
+        return _bernoulli_in_groups(None, key, jnp.ravel(p)).reshape(jnp.shape(p))
     return _bernoulli_at(None, key, p, positions(jnp.shape(p), at))
 
 

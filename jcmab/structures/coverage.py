@@ -62,12 +62,11 @@ class Coverage(OnGraph):
         self, chosen: Bool[Array, "candidates lanes"], weights: Float[Array, "arms lanes"]
     ) -> Float[Array, "targets lanes"]:
         """The chance that the `chosen` candidates miss each right node."""
+        share = settle(chosen.astype(weights.dtype))
         return self.by_target.reduce(
             jnp.multiply,
             1,
-            lambda edge: jnp.where(
-                take_shared(chosen, edge[1]), 1 - take_shared(weights, edge[0]), 1
-            ),
+            lambda edge: 1 - take_shared(share, edge[1]) * take_shared(weights, edge[0]),
         )
 
     def arm_mask(self, action: Int[Array, " k"]) -> Bool[Array, " arms"]:
@@ -111,7 +110,7 @@ class Coverage(OnGraph):
 
 def _chosen(coverage: Coverage, action: Int[Array, "k lanes"]) -> Bool[Array, "candidates lanes"]:
     words = bitsets.from_list(action, jnp.ones(action.shape, bool), coverage.num_clusters)
-    return settle(bitsets.unpack(words, coverage.num_clusters))
+    return bitsets.unpack(words, coverage.num_clusters)
 
 
 @runs_last

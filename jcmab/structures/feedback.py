@@ -23,7 +23,7 @@ class Feedback(NamedTuple):
     @classmethod
     def of_mask(cls, observed: Bool[Array, " arms"], values: Shaped[Array, " arms"]) -> "Feedback":
         """The feedback that hides all of `values` but the `observed`."""
-        return cls(observed, jnp.where(observed, values, jnp.zeros_like(values)))
+        return cls(observed, _kept(observed, values))
 
     @classmethod
     def of_list(
@@ -43,7 +43,8 @@ def spread(arms: Int[Array, " slots"], values: Array, num_arms: int) -> Shaped[A
 
 
 def _kept(seen: Bool[Array, " slots"], values: Array) -> Shaped[Array, " slots"]:
-    return jnp.where(seen, values, jnp.zeros_like(values))
+    # XLA turns a choice between booleans into a branch, which does not vectorise.
+    return seen & values if values.dtype == bool else jnp.where(seen, values, 0)
 
 
 @runs_last

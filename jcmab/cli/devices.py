@@ -1,0 +1,75 @@
+"""Setting JAX up for a command: its compilation cache, its devices and other hosts."""
+
+import json
+import os
+import re
+import warnings
+from typing import Any
+
+import jax
+import numpy as np
+
+from jcmab import checks
+from jcmab.engine.journal import cache_folder
+from jcmab.engine.planning import Hardware
+from jcmab.engine.results import all_gather
+from jcmab.errors import InputError
+
+
+def keep_compilations() -> None:
+    """Keep compiled programs in the user's cache folder, unless JAX has been given another."""
+    # The cache only saves time, so a full disk or a damaged entry is not worth a warning.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "jax"))
+
+
+def description() -> str:
+    """The devices that will compute, in words."""
+    try:
+        name = Hardware.of(None).name
+    except RuntimeError as error:
+        raise InputError(f"JAX cannot start: {error}") from None
+    return name if jax.process_count() == 1 else f"{name}, in {jax.process_count()} processes"
+
+
+def from_every_process(message: Any) -> list[Any]:
+    """The JSON-able `message` of each process, in their order."""
+    if jax.process_count() == 1:
+        return [message]
+    text = json.dumps(message).encode()
+    longest = int(all_gather(np.array([len(text)])).max())
+    padded = np.frombuffer(text.ljust(longest), np.uint8)
+    return [json.loads(row.tobytes()) for row in all_gather(padded)]
+
+
+def join_cluster(coordinator: str | None, process: int | None, processes: int | None) -> None:
+    """Start `jax.distributed`, from the options or else from what Slurm, MPI or a TPU pod sets."""
+    # Otherwise JAX swallows SIGTERM, and a cancelled job runs on until it is killed.
+    jax.config.update("jax_enable_preemption_service", False)
+    if (coordinator, process, processes) == (None, None, None):
+        try:
+            jax.distributed.initialize()
+        except ValueError as error:
+            raise InputError(
+                f"--distributed found no cluster job ({error}) Start it with srun or mpirun, or "
+                "give --coordinator, --process and --processes."
+            ) from None
+        return
+    if coordinator is None or process is None or processes is None:
+        raise InputError("Give --coordinator, --process and --processes together.")
+    if not (address := re.fullmatch(r"(.+):([0-9]{1,5})", coordinator)):
+        raise InputError(f"--coordinator must be HOST:PORT, not {coordinator!r}.")
+    checks.whole("The port of --coordinator", int(address[2]), high=65535)
+    checks.whole("--process", process, 0, checks.whole("--processes", processes) - 1)
+    # JAX would listen on every interface, even for processes that share one machine.
+    is_local = address[1] in ("127.0.0.1", "localhost", "[::1]")
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        process,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator if is_local else None,
+    )

@@ -1,0 +1,50 @@
+"""An experiment that is ready to run."""
+
+import hashlib
+import inspect
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from jcmab._version import __version__
+from jcmab.descriptions import describe
+from jcmab.engine.simulate import simulate
+from jcmab.engine.sweeps import Sweep, policy_settings
+from jcmab.policies import Policy
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+OPTIONS = ("horizon", "runs", "seed", "checkpoints", "record", "baseline")
+"""The arguments of `simulate`, besides the parts, that decide what the result holds."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """The arguments of `jc.simulate`.
+
+    Attributes:
+        problems: The problems, as a sweep that may have no parameters.
+        families: The policies of each family, likewise.
+        options: The horizon, and any keywords.
+    """
+
+    problems: Sweep
+    families: dict[str, Sweep]
+    options: dict[str, Any]
+
+    @property
+    def policies(self) -> dict[str, Policy]:
+        """Each policy under the label that it has in the result."""
+        return {setting.label: setting.policy for setting in policy_settings(self.families)}
+
+    def run(self, **keywords: Any) -> "xr.Dataset":
+        """Simulate it, with further keywords of `jc.simulate` such as `resume`."""
+        return simulate(self.problems, self.families, **(self.options | keywords))
+
+    def fingerprint(self) -> str:
+        """A digest of all that decides the result."""
+        defaults = inspect.signature(simulate).parameters
+        options = [self.options.get(name, defaults[name].default) for name in OPTIONS]
+        text = json.dumps(describe([self.problems, self.families, options, __version__]))
+        return hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,144 @@
+"""The bounds that hold for a problem and a policy."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from jcmab.checks import is_traced
+from jcmab.errors import InputError, unknown_name
+from jcmab.policies import Policy
+from jcmab.problem import Problem
+from jcmab.theory.case import Case, Inputs, Setting
+from jcmab.theory.catalogue import BOUNDS, Terms
+from jcmab.theory.evidence import Facts, stacked_facts
+from jcmab.theory.precision import float64, in_float64
+from jcmab.theory.thresholds import Smoothness
+
+
+class NoSuchBound(InputError, KeyError):
+    """A bound that is unknown, or that was left out."""
+
+    __str__ = InputError.__str__
+
+
+class Bounds(Mapping[str, Any]):
+    """The value of each bound that holds, by name, with shape (*instances, *horizons).
+
+    Attributes:
+        omitted: Why each other bound was left out.
+        variables: The variable of a result whose mean each bound is about.
+        notes: What to know about a bound, such as that it rests on a safe bound for the gaps.
+    """
+
+    def __init__(
+        self,
+        value_of: Callable[[str], Any],
+        omitted: dict[str, str],
+        variables: dict[str, str],
+        notes: dict[str, str],
+    ):
+        self._value_of = value_of
+        self.omitted, self.variables, self.notes = omitted, variables, notes
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self.omitted:
+            raise left_out(name, self.omitted[name])
+        if name not in self.variables:
+            raise NoSuchBound(str(unknown_name("bound", name, self.variables)))
+        return self._value_of(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.variables
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.variables)
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+    def __repr__(self) -> str:
+        def shown(value: Any) -> str:
+            if is_traced(value):
+                return repr(value)
+            return np.array2string(value, threshold=6, formatter={"float": "{:.6g}".format})
+
+        lines = [f"{name:<20} {shown(value)}" for name, value in self.items()]
+        return "\n".join([*lines, f"({len(self.omitted)} left out; see .omitted)"])
+
+
+def bounds(
+    problem: Problem,
+    horizon: Any,
+    policy: Policy | None = None,
+    *,
+    alpha: float | None = None,
+    smoothness: Smoothness | None = None,
+) -> Bounds:
+    """The regret bounds whose assumptions hold, in float64.
+
+    With several instances, a bound is offered if it holds for all. `jax.grad` works on a function
+    that builds the problem or policy and calls this; at a tie it warns with `TieWarning`.
+
+    Args:
+        problem: One instance or several.
+        horizon: A number of rounds, or an array of them.
+        policy: By default `CUCB()`. Its schedule, start and range of outcomes are read.
+        alpha: A guarantee to assume in place of the oracle's.
+        smoothness: An f to assume in place of the structure's: `Power(gamma, omega)`, or any
+            increasing function.
+    """
+    case = Case(problem, horizon, policy, alpha, smoothness)
+    with float64():
+        reasons = {name: bound.why_not(case) for name, bound in BOUNDS.items()}
+        omitted = {name: reason for name, reason in reasons.items() if reason}
+        names = tuple(name for name in BOUNDS if name not in omitted)
+        if not names:
+            return Bounds({}.get, omitted, {}, {})
+        finder, evidence, inexact = case.searched
+        if is_traced((case.inputs.structure, case.inputs.means)):
+            finder.warn_of_ties(evidence, case.rows)
+
+    def values(names: tuple[str, ...], inputs: Inputs) -> dict[str, Any]:
+        facts = stacked_facts(inputs.structure, evidence, inputs.means, inputs.alpha)
+        rows = jax.tree.map(lambda x: x.reshape(case.rows.shape), (inputs.means, inputs.std))
+        shape = (*inputs.means.shape[:-1], *inputs.horizon.shape)
+        found = _evaluate(names, case.setting(inputs), facts, *rows, inputs.horizon.reshape(-1))
+        return {name: value.reshape(shape) for name, value in found.items()}
+
+    def alone(name: str) -> Any:
+        return in_float64(partial(values, (name,)), case.inputs)[name]
+
+    # Under `grad`, only the bounds that are read get differentiated.
+    traced = is_traced(case.inputs)
+    value_of = alone if traced else in_float64(partial(values, names), case.inputs).get
+    assumed = None
+    if case.alpha != case.problem.oracle.alpha:
+        assumed = f"It assumes alpha = {case.alpha:g}, which is not the oracle's."
+    notes = {name: " ".join(filter(None, (BOUNDS[name].note, inexact, assumed))) for name in names}
+    return Bounds(
+        value_of,
+        omitted,
+        dict.fromkeys(names, "regret" if case.alpha == case.beta == 1 else "approx_regret"),
+        {name: note for name, note in notes.items() if note},
+    )
+
+
+def left_out(name: str, reason: str) -> NoSuchBound:
+    """The error for a bound whose assumptions fail."""
+    return NoSuchBound(f"The bound {name!r} is left out: {reason.rstrip('.')}.")
+
+
+@partial(jax.jit, static_argnums=0)
+def _evaluate(
+    names: tuple[str, ...], setting: Setting, facts: Facts, means: Any, std: Any, horizons: Any
+) -> dict[str, Any]:
+    def one(facts: Facts, means: Any, std: Any, n: Any) -> dict[str, Any]:
+        c = setting.c(facts.get("delta_min")) if {"zeta", "epsilon_greedy"} & {*names} else None
+        terms = Terms(setting, facts, means, std, n, c)
+        return {name: BOUNDS[name].choose(BOUNDS[name].cases(terms)) for name in names}
+
+    over_horizons = jax.vmap(one, (None, None, None, 0))
+    return jax.vmap(over_horizons, (0, 0, 0, None))(facts, means, std, horizons)

@@ -1,0 +1,34 @@
+"""Shortest paths that name the arcs they use."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+Numbers = Int[np.ndarray, " arcs"]
+
+
+class Network:
+    """Arcs with costs of 0 or more, which may be parallel."""
+
+    def __init__(self, nodes: int, tails: Numbers, heads: Numbers, costs: np.ndarray):
+        from scipy.sparse import csr_array
+
+        order = np.argsort(costs, kind="stable")
+        self._pairs, first = np.unique(
+            (tails.astype(np.int64) * nodes + heads)[order], return_index=True
+        )
+        self.nodes, self.tails, self._arcs = nodes, tails, order[first]
+        ends = tails[self._arcs].astype(np.int32), heads[self._arcs].astype(np.int32)
+        self.matrix = csr_array((costs[self._arcs], ends), shape=(nodes, nodes))
+
+    def trees(
+        self, sources: Any
+    ) -> tuple[Float[np.ndarray, "*sources nodes"], Int[np.ndarray, "*sources nodes"]]:
+        """Each node's distance from each source, and the arc into it on the way, or -1."""
+        from scipy.sparse.csgraph import dijkstra
+
+        distances, before = dijkstra(self.matrix, indices=sources, return_predecessors=True)
+        pairs = before.astype(np.int64) * self.nodes + np.arange(self.nodes)
+        places = np.where(before < 0, -1, np.searchsorted(self._pairs, pairs))
+        return distances, np.append(self._arcs, -1)[places]

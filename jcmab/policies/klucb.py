@@ -46,11 +46,20 @@ def exploration_level(t: Int[Array, ""], c: Float[Array, ""]) -> Float[Array, ""
 def _bernoulli_bound(
     _: None, mean: Float[Array, "arms lanes"], budget: Float[Array, "arms lanes"]
 ) -> Float[Array, "arms lanes"]:
-    """The largest q with kl(mean, q) <= budget."""
+    """The largest q with kl(mean, q) <= budget, to about the precision of float32.
+
+    With p the mean and z = ln((1 - p) / (1 - q)), it solves z - odds(p) ln(q / p) = e, for
+    e = budget / (1 - p). The first z matches two terms of the series in sqrt(e), is exact at p = 0
+    and gives q within 3% everywhere, so one step of Halley's method is enough.
+    """
     p = jnp.clip(mean, 1e-20, 1 - 2**-24)
-    e = jnp.clip(budget / (1 - p), 1e-18, 30)
-    z = jnp.sqrt(2 * p * e) + e * (2 - p) / 3
-    for _step in range(3):
-        gain = -(1 - p) * jnp.expm1(-z)
-        z -= (z - e - p / (1 - p) * jnp.log1p(gain / p)) * (1 - p) * (p + gain) / gain
-    return jnp.where(mean < 1, p - (1 - p) * jnp.expm1(-z), 1)
+    e = jnp.clip(budget / (1 - p), 1e-17, 30)
+    z = e * (2 - p) / 3 + jnp.sqrt(2 * p * e + (e * (1 + p) / 3) ** 2)
+    # expm1 and log1p keep the digits of q - p, which is tiny for large counts.
+    rise = -jnp.expm1(-z)
+    gain = (1 - p) * rise
+    excess = z - e - p * jnp.log1p(gain / p) / (1 - p)
+    step = excess * (p + gain) * rise / (rise**2 - excess * p * (1 - rise) / 2)
+    # The step is small, so a short series gives exp(step) - 1.
+    rise -= (1 - rise) * step * (1 + step * (1 / 2 + step / 6))
+    return jnp.where(mean < 1, p + (1 - p) * rise, 1)

@@ -1,21 +1,19 @@
 """Gamma and Beta draws by the method of Marsaglia and Tsang (2000)."""
 
-from functools import partial
+import math
+from functools import partial, reduce
 from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float32, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float32, Int, PRNGKeyArray, UInt32
 
 from jcmab import checks
 from jcmab.errors import InputError
 from jcmab.lanes import KeyWords, runs_last, settle
 from jcmab.random.rejection import REJECTED, until_accepted
 from jcmab.random.samplers import Shape, positions
-from jcmab.random.threefry import threefry, to_normal, to_uniform, word
-
-# Attempts count up from 0, so they never reach the draw that serves shapes below 1.
-_SHRINK_DRAW = 2**31 - 1
+from jcmab.random.threefry import threefry, to_uniform, word
 
 
 def gamma(
@@ -65,46 +63,60 @@ def _flat_inputs(shape: Shape | None, at: Array | None, **parameters: Any) -> tu
 
 @runs_last
 def _gamma(_: None, key: KeyWords, at: Array, a: Array) -> Float32[Array, "items lanes"]:
-    samples = _gamma_from_one(key, at, a)
+    samples = until_accepted(partial(_propose, key), at, a)
     return lax.cond(
-        (a < 1).any(), lambda: samples * jnp.exp(_log_shrink(key, at, a, 1.0)), lambda: samples
+        (a < 1).any(), lambda: samples * jnp.exp(_log_shrink(key, 0, at, a, 1)), lambda: samples
     )
 
 
 @runs_last
 def _beta(_: None, key: KeyWords, at: Array, a: Array, b: Array) -> Float32[Array, "items lanes"]:
-    counter = jnp.concatenate([2 * at, 2 * at + 1])
-    samples = _gamma_from_one(key, counter, settle(jnp.concatenate([a, b])))
-    first, second = jnp.split(samples, 2)
+    odds = until_accepted(partial(_propose, key), at, a, b)
 
     def shrunk() -> Array:
         # Both factors may underflow, so only their ratio leaves the logarithmic scale.
         unit = jnp.minimum(a, b)
-        gap = _log_shrink(key, 2 * at + 1, b, unit) - _log_shrink(key, 2 * at, a, unit)
-        return first / (first + second * jnp.exp(gap / unit))
+        gap = _log_shrink(key, 1, at, b, unit) - _log_shrink(key, 0, at, a, unit)
+        return odds / (odds + jnp.exp(gap / unit))
 
-    return lax.cond((jnp.minimum(a, b) < 1).any(), shrunk, lambda: first / (first + second))
+    return lax.cond((jnp.minimum(a, b) < 1).any(), shrunk, lambda: odds / (odds + 1))
 
 
-def _log_shrink(key: KeyWords, at: Array, a: Array, unit: Any) -> Float32[Array, "items lanes"]:
+def _log_shrink(key: KeyWords, which: int, at: Array, a: Array, unit: Any) -> Array:
     """`unit` times the logarithm of U^(1/a), which turns Gamma(a + 1) into Gamma(a) for a < 1."""
-    logarithm = jnp.log(to_uniform(word(key, at, _SHRINK_DRAW))) * (unit / a)
+    logarithm = jnp.log(to_uniform(threefry(key, 0, at)[which])) * (unit / a)
     return jnp.where(a >= 1, 0, jnp.where(a > 0, logarithm, jnp.nan))
 
 
-def _gamma_from_one(key: KeyWords, at: Array, a: Array) -> Float32[Array, "items lanes"]:
-    """Gamma(a), or Gamma(a + 1) where a < 1."""
-    return until_accepted(partial(_propose, key), a, at)
+def _propose(key: KeyWords, attempt: Any, at: Array, *shapes: Array) -> Array:
+    """A proposal for one Gamma number, or for the ratio of two; shapes below 1 are raised by 1.
 
-
-def _propose(key: KeyWords, a: Array, at: Array, attempt: Any) -> Float32[Array, "items lanes"]:
-    """d (1 + y)^3 with d = a - 1/3 and y normal with variance 1 / (9 d), unless it is rejected."""
-    d = jnp.where(a < 1, a + 2 / 3, a - 1 / 3)
-    normal_bits, uniform_bits = threefry(key, attempt, at)
-    y = to_normal(settle(normal_bits)) / (3 * jnp.sqrt(d))
+    Each is d (1 + y)^3, with d = shape - 1/3 and y normal with variance 1 / (9 d). Two of them
+    share one test, at the product of their chances.
+    """
+    angle_bits, test_bits = threefry(key, 2 * attempt + 2, at)
+    radius = jnp.sqrt(-2 * jnp.log(to_uniform(word(key, at, 2 * attempt + 1))))
+    gammas, log_chance, outside = [], 0.0, False
+    for shape, direction in zip(shapes, _unit_vector(angle_bits), strict=False):
+        d = jnp.where(shape < 1, shape + 2 / 3, shape - 1 / 3)
+        y = direction * settle(radius / jnp.sqrt(9 * d))
+        gammas.append(d * (1 + y) ** 3)
+        log_chance += 3 * _log_remainder(y) * d
+        outside |= y <= -1
     # Written as a test for rejection, so that NaN parameters end the loop.
-    rejected = (y <= -1) | (jnp.log(to_uniform(uniform_bits)) > 3 * _log_remainder(y) * d)
-    return jnp.where(rejected, REJECTED, d * (1 + y) ** 3)
+    rejected = outside | (jnp.log(to_uniform(test_bits)) > log_chance)
+    return jnp.where(rejected, REJECTED, reduce(jnp.divide, gammas))
+
+
+def _unit_vector(words: UInt32[Array, "*shape"]) -> tuple[Array, Array]:
+    """A uniformly random direction, which Box and Muller's radius makes two normal numbers."""
+    x = (words.astype(jnp.int32) >> 2).astype(jnp.float32) * (math.pi / 4 / 2**29)
+    # XLA does not vectorise sin and cos. For |x| <= pi / 4 these series are as precise as float32.
+    s = x * x
+    sine = x * (1 + s * (-1 / 6 + s * (1 / 120 + s * (-1 / 5040 + s / 362880))))
+    cosine = 1 + s * (-1 / 2 + s * (1 / 24 + s * (-1 / 720 + s / 40320)))
+    cosine = jnp.where(words & 1, cosine, -cosine)
+    return jnp.where(words & 2, sine, cosine), jnp.where(words & 2, cosine, sine)
 
 
 def _log_remainder(y: Array) -> Array:

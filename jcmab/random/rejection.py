@@ -1,11 +1,10 @@
 """Exact rejection sampling for proposals that are nearly always accepted."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float32, Int
+from jaxtyping import Array, Float32, Shaped
 
 from jcmab.algorithms import bitsets
 from jcmab.lanes import row_numbers, settle, take
@@ -15,16 +14,14 @@ REJECTED = -1.0
 
 
 def until_accepted(
-    propose: Callable[[Float32[Array, "rows lanes"], Array, Any], Float32[Array, "rows lanes"]],
-    parameter: Float32[Array, "items lanes"],
-    counter: Int[Array, "items lanes"],
+    propose: Callable[..., Float32[Array, "rows lanes"]], *inputs: Shaped[Array, "items lanes"]
 ) -> Float32[Array, "items lanes"]:
-    """Each item's first `propose(parameter, counter, attempt)` that is not `REJECTED`.
+    """Each item's first `propose(attempt, *inputs)` that is not `REJECTED`.
 
     All items make attempt 0 together. After that a trip of the loop retries one item in each
     group of 32, so the rare rejections cost a small part of a full pass.
     """
-    samples = settle(propose(parameter, counter, 0))
+    samples = settle(propose(0, *inputs))
     waiting = bitsets.pack(samples == REJECTED)
     groups, lanes = waiting.shape
 
@@ -33,7 +30,7 @@ def until_accepted(
         rest = waiting & (waiting - 1)
         bit = lax.population_count((waiting ^ rest) - 1).astype(jnp.int32)
         item = jnp.where(waiting != 0, 32 * row_numbers(groups) + bit, len(samples))
-        sample = settle(propose(take(parameter, item), take(counter, item), attempt))
+        sample = settle(propose(attempt, *(take(values, item) for values in inputs)))
         again = sample == REJECTED
         samples = samples.at[item, jnp.arange(lanes)].set(sample, mode="drop")
         return samples, jnp.where(again, waiting, rest), jnp.where(again, attempt + 1, 1)

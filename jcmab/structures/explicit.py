@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from jcmab import checks, lanes, random
+from jcmab import checks, random
 from jcmab.errors import InputError
 from jcmab.structures.base import Structure
 from jcmab.structures.feedback import Draw, Feedback, spread
-from jcmab.structures.linear import Linear
+from jcmab.structures.linear import Linear, action_sums
 from jcmab.structures.set_list import SetList
 from jcmab.structures.smoothness import Power
 
@@ -119,7 +119,7 @@ class Explicit(Linear):
         if not self.is_additive:
             return super().rewards_of(actions, means)
         weighted = means if self.weights is None else means * self.weights
-        return _sums(self.members[actions].T, weighted)
+        return action_sums(self.members[actions].T, weighted)
 
     def arm_mask(self, action: Int[Array, ""]) -> Bool[Array, " arms"]:
         return super().arm_mask(self.members[action])
@@ -169,9 +169,3 @@ class Explicit(Linear):
             if set(arms) == wanted:
                 return np.array(place, np.int32)
         raise InputError(f"{sorted(wanted)} is not one of the listed super arms.")
-
-
-@lanes.runs_last
-def _sums(arms: Int[Array, "size actions"], values: Float[Array, "arms lanes"]) -> Array:
-    listed = (arms < len(values))[..., None]
-    return lanes.fold(jnp.add, jnp.where(listed, lanes.take_shared(values, arms), 0))

@@ -12,6 +12,8 @@ from jcmab.structures.base import Action, Structure
 from jcmab.structures.feedback import Draw, Feedback, spread
 from jcmab.structures.smoothness import Power
 
+_MOST_SUMMED_AT_ONCE = 2**24
+
 
 class Linear(Structure):
     """A family with additive rewards. A subclass gives `num_arms`, `max_size` and `maximise`.
@@ -39,6 +41,13 @@ class Linear(Structure):
 
     def expected_reward(self, action: Action, means: Float[Array, " arms"]) -> Float[Array, ""]:
         return lanes.total(self.terms(action, means))
+
+    def rewards_of(self, actions: Action, means: Float[Array, " arms"]) -> Float[Array, " actions"]:
+        kind = type(self)
+        is_plain = kind.terms is Linear.terms and kind.expected_reward is Linear.expected_reward
+        if is_plain and actions.size <= _MOST_SUMMED_AT_ONCE:
+            return action_sums(actions.T, means)
+        return super().rewards_of(actions, means)
 
     def reward_in_parts(
         self, action: Action, means: Float[Array, " arms"], size: Float[Array, ""]
@@ -72,6 +81,15 @@ class Linear(Structure):
     @property
     def smoothness(self) -> Power:
         return Power(self.max_size)
+
+
+@lanes.runs_last
+def action_sums(actions: Array, values: Float[Array, "arms lanes"]) -> Array:
+    """The sum of `values` over each column of `actions`, which is a mask or a padded list."""
+    if actions.dtype == bool:
+        return lanes.fold(jnp.add, jnp.where(actions[..., None], values[:, None], 0))
+    listed = (actions < len(values))[..., None]
+    return lanes.fold(jnp.add, jnp.where(listed, lanes.take_shared(values, actions), 0))
 
 
 @lanes.runs_last

@@ -1,0 +1,72 @@
+"""The largest matchings of a bipartite graph, studied on the host before compiling."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from jcmab.algorithms.segments import size_order
+
+
+class Assignment(NamedTuple):
+    """The edges that lie in a largest matching, turned so that each joins a row to a column.
+
+    The largest matchings are exactly those that match every row (Dulmage and Mendelsohn).
+    Rows and columns are numbered from the lowest degree up, as `Segments` lists them.
+    """
+
+    arms: Int[np.ndarray, " playable"]
+    rows: Int[np.ndarray, " playable"]
+    columns: Int[np.ndarray, " playable"]
+    spare: Bool[np.ndarray, " columns"]
+    """The columns that some largest matching leaves out."""
+    example: Int[np.ndarray, " rows"]
+    """The column of each row in one largest matching."""
+
+
+def as_assignment(edges: Int[np.ndarray, "arms 2"]) -> Assignment:
+    """Split the nodes of a bipartite graph into rows, which are always matched, and columns."""
+    from scipy.sparse import csgraph
+
+    left, right = (np.unique(end, return_inverse=True)[1] for end in edges.T)
+    right = right + left.max() + 1
+    count = right.max() + 1
+    mate = csgraph.maximum_bipartite_matching(adjacency(left, right, count), perm_type="column")
+    matched = np.flatnonzero(mate >= 0)
+    mate[mate[matched]] = matched
+    # A node leads to the mates of its neighbours, which it can displace. An extra node stands for
+    # "no mate", and leads to the nodes that have none.
+    displaced, unmatched = np.where(mate < 0, count, mate), np.flatnonzero(mate < 0)
+    steps = adjacency(
+        np.concatenate([left, right, np.full_like(unmatched, count)]),
+        np.concatenate([displaced[right], displaced[left], unmatched]),
+        count + 1,
+    )
+    spare = np.zeros(count + 1, bool)
+    spare[csgraph.breadth_first_order(steps, count, return_predecessors=False)] = True
+    cycle = csgraph.connected_components(steps, connection="strong")[1]
+    arms = np.flatnonzero(spare[left] | spare[right] | (cycle[left] == cycle[displaced[right]]))
+    row_ends, column_ends = np.where(spare[left], (right, left), (left, right))[:, arms]
+    number = np.zeros(count, np.int32)
+    row_nodes, column_nodes = _by_degree(row_ends), _by_degree(column_ends)
+    number[row_nodes], number[column_nodes] = range(len(row_nodes)), range(len(column_nodes))
+    return Assignment(
+        arms.astype(np.int32),
+        number[row_ends],
+        number[column_ends],
+        spare[column_nodes],
+        number[mate[row_nodes]],
+    )
+
+
+def _by_degree(ends: Int[np.ndarray, " arms"]) -> Int[np.ndarray, " nodes"]:
+    nodes, groups = np.unique(ends, return_inverse=True)
+    return nodes[size_order(groups, len(nodes))]
+
+
+def adjacency(tails: Int[np.ndarray, " arcs"], heads: Int[np.ndarray, " arcs"], nodes: int) -> Any:
+    """The arcs as a SciPy matrix."""
+    from scipy.sparse import csr_array
+
+    ends = tails.astype(np.int32), heads.astype(np.int32)
+    return csr_array((np.ones(len(tails), bool), ends), shape=(nodes, nodes))

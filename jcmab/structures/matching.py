@@ -1,0 +1,110 @@
+"""The largest matchings of a bipartite graph."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from jcmab import checks
+from jcmab.algorithms.assignment import Tables, cheapest_matching
+from jcmab.algorithms.bipartite import Assignment, as_assignment
+from jcmab.algorithms.matching_list import list_matchings
+from jcmab.errors import InputError
+from jcmab.graphs import as_graph
+from jcmab.parts import Static
+from jcmab.structures.linear import Linear
+from jcmab.structures.on_graph import OnGraph
+
+
+class Matching(Linear, OnGraph):
+    """Play a largest matching of a bipartite graph, and earn the sum of its edges' outcomes.
+
+    Every action has `max_size` edges, even where fewer would earn more. The graph may be
+    rectangular or sparse, may have parallel edges, and need not let either side be matched in
+    full. Edges that lie in no largest matching keep their numbers and are listed in `idle_arms`.
+
+    An action is the list of its arms. The oracle is exact, and breaks ties at random.
+
+    Args:
+        edges: Pairs (left node, right node), each side counted from 0, or a bipartite graph.
+        minimize: Whether outcomes are costs.
+    """
+
+    minimize: bool = eqx.field(static=True)
+    assignment: Static[Assignment] = eqx.field(static=True)
+    tables: Tables
+
+    def __init__(self, edges: Any, *, minimize: bool = False):
+        graph = as_graph(edges, directed=None, bipartite=True)
+        self.minimize = checks.flag("minimize", minimize)
+        self.source_graph = Static(graph)
+        self.assignment = Static(as_assignment(graph.edges))
+        self.tables = Tables(self.assignment.value, graph.num_edges)
+
+    @property
+    def max_size(self) -> int:
+        return self.tables.rows
+
+    @property
+    def playable_arms(self) -> Int[np.ndarray, " playable"]:
+        return self.assignment.value.arms
+
+    def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Int[Array, " size"]:
+        return cheapest_matching(self.tables, key, -jnp.asarray(gains, jnp.result_type(gains, 1.0)))
+
+    def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
+        """Finite weights, on a scale that idle arms have no part in."""
+        if len(self.playable_arms) < self.num_arms:
+            weights = jnp.where(np.isin(np.arange(self.num_arms), self.playable_arms), weights, 0)
+        return super().clip(weights)
+
+    def list_actions(self, limit: int) -> Int[np.ndarray, "actions size"] | None:
+        return list_matchings(self.assignment.value, limit)
+
+    def describe(self, action: Int[Array, " size"]) -> list[Any]:
+        """The pairs (left label, right label), followed by the arm where edges are parallel."""
+        pairs, arms_of = self.graph.edge_labels, self._arms_of_pairs()
+        return [
+            pairs[arm] if len(arms_of[pairs[arm]]) == 1 else (*pairs[arm], arm)
+            for arm in np.sort(action).tolist()
+        ]
+
+    def action_from(self, items: Sequence[Any]) -> Int[np.ndarray, " size"]:
+        """The action with these edges, each given as `describe` does, or as an arm's number."""
+        arms_of = self._arms_of_pairs()
+        arms = np.array([self._arm_from(item, arms_of) for item in items], np.int32)
+        for side, labels in enumerate((self.graph.left_labels, self.graph.right_labels)):
+            nodes, uses = np.unique(self.graph.edges[arms, side], return_counts=True)
+            if (uses > 1).any():
+                raise InputError(
+                    f"The {('left', 'right')[side]} node {labels[nodes[uses > 1]].tolist()[0]!r} is "
+                    "in more than one of these edges. A matching holds each node at most once."
+                )
+        if len(arms) != self.max_size:
+            raise InputError(
+                f"An action is a largest matching, which has {self.max_size} edges here, not "
+                f"{len(arms)}."
+            )
+        rows = self.assignment.value.rows[np.searchsorted(self.playable_arms, arms)]
+        return arms[np.argsort(rows)]
+
+    def _arms_of_pairs(self) -> dict[tuple[Any, ...], list[int]]:
+        arms_of = defaultdict(list)
+        for arm, pair in enumerate(self.graph.edge_labels):
+            arms_of[pair].append(arm)
+        return arms_of
+
+    def _arm_from(self, item: Any, arms_of: dict[tuple[Any, ...], list[int]]) -> int:
+        if isinstance(item, str) or not np.iterable(item):
+            return checks.whole("An edge given by its number", item, 0, self.num_arms - 1)
+        pair, named = tuple(item)[:2], list(item)[2:]
+        arms = [arm for arm in arms_of.get(pair, []) if named in ([], [arm])]
+        if not arms:
+            raise InputError(f"The graph has no edge {item!r}. Give (left label, right label).")
+        if len(arms) > 1:
+            raise InputError(f"The arms {arms} all join {pair!r}. Give the number of one of them.")
+        return arms[0]

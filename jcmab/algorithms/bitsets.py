@@ -24,9 +24,11 @@ def pack(members: Bool[Array, "items lanes"]) -> UInt32[Array, "words lanes"]:
     return lax.reduce(bits, jnp.uint32(0), lax.bitwise_or, (1,))
 
 
-def unpack(words: UInt32[Array, "words lanes"], items: int) -> Bool[Array, "items lanes"]:
-    """Whether each item is in the set."""
-    bits = words[:, None] & (jnp.uint32(1) << row_numbers(32, jnp.uint32))
+def unpack(
+    words: UInt32[Array, "words lanes"], items: int, width: int = 32
+) -> Bool[Array, "items lanes"]:
+    """Whether each item is in the set, for words that hold `width` items each."""
+    bits = words[:, None] & (jnp.uint32(1) << row_numbers(width, jnp.uint32))
     return (bits != 0).reshape(-1, words.shape[-1])[:items]
 
 

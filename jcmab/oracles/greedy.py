@@ -6,7 +6,7 @@ from typing import Self
 import equinox as eqx
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jcmab import checks
 from jcmab.algorithms.selection import SUM_TOLERANCE, argmax
@@ -53,21 +53,23 @@ def _greedy(
     count, k, lanes = coverage.num_clusters, coverage.k, weights.shape[-1]
 
     def fill_slot(
-        step: Int[Array, ""], choice: tuple[Array, Bool[Array, "candidates lanes"]]
+        step: Int[Array, ""], choice: tuple[Array, Float[Array, "candidates lanes"]]
     ) -> tuple[Array, Array]:
         action, chosen = choice
         slot = lax.rem(step, k) if sweeps else step
         if sweeps:
-            chosen &= row_numbers(count) != action[slot]
-        missed = settle(coverage.missed(chosen, weights))
+            chosen = jnp.where(row_numbers(count) == action[slot], 0, chosen)
+        missed = coverage.missed(chosen, weights)
         gains = coverage.by_candidate.reduce(
             jnp.add, 0, lambda edge: take_shared(weights, edge[0]) * take_shared(missed, edge[1])
         )
-        scores = settle(jnp.where(chosen, -1, gains))
+        scores = settle(gains * (1 - chosen) - chosen)
         best = argmax.kernel(None, key, scores, step, tolerance=SUM_TOLERANCE)  # type: ignore[attr-defined]
-        return lax.dynamic_update_index_in_dim(action, best, slot, 0), chosen | (row_numbers(count) == best)
+        return lax.dynamic_update_index_in_dim(action, best, slot, 0), chosen + (
+            row_numbers(count) == best
+        )
 
-    nothing = jnp.full((k, lanes), count, jnp.int32), jnp.zeros((count, lanes), bool)
+    nothing = jnp.full((k, lanes), count, jnp.int32), jnp.zeros((count, lanes), weights.dtype)
     return lax.fori_loop(0, k * (1 + sweeps), fill_slot, nothing)[0]
 
 

@@ -1,13 +1,14 @@
 """Samplers for one run that stay fast under `vmap`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float32, Int, Int32, PRNGKeyArray, UInt32
 
+from jcmab.algorithms import bitsets
 from jcmab.lanes import KeyWords, row_numbers, runs_last, settle
 from jcmab.random.threefry import child, threefry, to_below, to_normal, to_uniform, word
 
@@ -21,7 +22,7 @@ def positions(shape: Shape, at: Int[Array, "..."] | None = None) -> Int[Array, "
     """The counters of a draw: `at` if given, else the entries of `shape` in order."""
     if at is not None:
         return at
-    shape = (shape,) if isinstance(shape, int) else tuple(shape)
+    shape = tuple(shape) if isinstance(shape, Iterable) else (shape,)
     return jnp.arange(math.prod(shape), dtype=jnp.int32).reshape(shape)
 
 
@@ -62,9 +63,11 @@ def _bernoulli_in_groups(_: None, key: KeyWords, chance: Array) -> Bool[Array, "
     first = row_numbers(len(chances)) * (_GROUP // 2)
     words = [word for pair in range(_GROUP // 2) for word in threefry(key, 0, first + pair)]
     # One array for a whole group, as XLA would run the generator again for each further one.
-    flags = [(to_uniform(word) < chances[:, i]).astype(jnp.int32) << i for i, word in enumerate(words)]
+    flags = [
+        (to_uniform(word) < chances[:, i]).astype(jnp.uint32) << i for i, word in enumerate(words)
+    ]
     group = settle(reduce(jnp.bitwise_or, flags))
-    return (group[:, None] & (1 << row_numbers(_GROUP)) != 0).reshape(-1, lanes)[:entries]
+    return bitsets.unpack(group, entries, _GROUP)
 
 
 @runs_last

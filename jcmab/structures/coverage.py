@@ -10,7 +10,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab.algorithms import bitsets
 from jcmab.algorithms.segments import Segments, grouped, size_order
-from jcmab.graphs import as_graph
+from jcmab.errors import InputError
+from jcmab.graphs import Graph, as_graph
 from jcmab.lanes import fold, runs_last, settle, take_shared
 from jcmab.parts import Static
 from jcmab.structures.choose import all_choices, checked_k, choice_from, random_choice
@@ -42,6 +43,7 @@ class Coverage(OnGraph):
 
     def __init__(self, edges: Any, k: int):
         graph = as_graph(edges, directed=None, bipartite=True)
+        _refuse_parallel_edges(graph)
         self.source_graph = Static(graph)
         nodes, left = np.unique(graph.edges[:, 0], return_inverse=True)
         targets, right = np.unique(graph.edges[:, 1], return_inverse=True)
@@ -59,14 +61,13 @@ class Coverage(OnGraph):
         return _expected_cover(self, action, means)
 
     def missed(
-        self, chosen: Bool[Array, "candidates lanes"], weights: Float[Array, "arms lanes"]
+        self, chosen: Float[Array, "candidates lanes"], weights: Float[Array, "arms lanes"]
     ) -> Float[Array, "targets lanes"]:
-        """The chance that the `chosen` candidates miss each right node."""
-        share = settle(chosen.astype(weights.dtype))
+        """The chance that the candidates that are 1 in `chosen` miss each right node."""
         return self.by_target.reduce(
             jnp.multiply,
             1,
-            lambda edge: 1 - take_shared(share, edge[1]) * take_shared(weights, edge[0]),
+            lambda edge: 1 - take_shared(chosen, edge[1]) * take_shared(weights, edge[0]),
         )
 
     def arm_mask(self, action: Int[Array, " k"]) -> Bool[Array, " arms"]:
@@ -108,16 +109,29 @@ class Coverage(OnGraph):
         return self.graph.left_labels[np.sort(nodes)].tolist()
 
 
-def _chosen(coverage: Coverage, action: Int[Array, "k lanes"]) -> Bool[Array, "candidates lanes"]:
+def _refuse_parallel_edges(graph: Graph) -> None:
+    """The greedy oracle adds up a node's edges, which would count such a right node twice."""
+    first = np.unique(graph.edges, axis=0, return_index=True)[1]
+    if len(first) < graph.num_edges:
+        arm = np.setdiff1d(np.arange(graph.num_edges), first)[0]
+        left, right = graph.edge_labels[arm]
+        raise InputError(
+            f"Edge {arm} joins {left} and {right} a second time, but Coverage takes each pair "
+            "once. Merge parallel edges: means p and q become 1 - (1 - p)(1 - q)."
+        )
+
+
+def _chosen(coverage: Coverage, action: Int[Array, "k lanes"], dtype: Any) -> Array:
+    """1 for each chosen candidate, else 0. XLA reads arrays of booleans one entry at a time."""
     words = bitsets.from_list(action, jnp.ones(action.shape, bool), coverage.num_clusters)
-    return bitsets.unpack(words, coverage.num_clusters)
+    return settle(bitsets.unpack(words, coverage.num_clusters).astype(dtype))
 
 
 @runs_last
 def _expected_cover(coverage: Coverage, action: Array, means: Array) -> Float[Array, " lanes"]:
-    return fold(jnp.add, 1 - coverage.missed(_chosen(coverage, action), means))
+    return fold(jnp.add, 1 - coverage.missed(_chosen(coverage, action, means.dtype), means))
 
 
 @runs_last
 def _edges_of(coverage: Coverage, action: Int[Array, "k lanes"]) -> Bool[Array, "arms lanes"]:
-    return take_shared(_chosen(coverage, action), coverage.owner)
+    return take_shared(_chosen(coverage, action, jnp.float32), coverage.owner) > 0

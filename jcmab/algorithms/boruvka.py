@@ -1,5 +1,6 @@
 """The best spanning forest by Borůvka's algorithm, in at most log2(nodes) passes over the edges."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import equinox as eqx
@@ -8,10 +9,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jcmab.algorithms import bitsets
+from jcmab.algorithms import addresses, bitsets
 from jcmab.algorithms.segments import Segments, size_order
 from jcmab.algorithms.threshold import as_ordered_integers
-from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, settle, take, take_shared
+from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, settle, store, take_shared
 from jcmab.random.threefry import word
 
 _LOWEST = np.int32(-(2**31))
@@ -22,7 +23,7 @@ class Incidence(eqx.Module):
 
     ends: Int[Array, "2 edges"]
     by_node: Segments
-    """The edges of each node, with that node."""
+    """The edges of each node, with their other ends."""
     num_nodes: int = eqx.field(static=True)
 
     def __init__(self, edges: Int[np.ndarray, "edges 2"]):
@@ -32,14 +33,23 @@ class Incidence(eqx.Module):
         ends = np.zeros((2, len(edges)), np.int32)
         ends[:, arms] = rows.reshape(2, -1)
         self.ends, self.num_nodes = ends, len(used)  # type: ignore[assignment]
-        self.by_node = Segments(rows, len(used), (np.tile(arms, 2), rows))
+        self.by_node = Segments(rows, len(used), (np.tile(arms, 2), np.roll(rows, len(arms))))
 
 
 class _Forest(NamedTuple):
     tree_of: Int[Array, "nodes lanes"]
-    """The root of each node's tree."""
+    """The address of the root of each node's tree."""
     joined_by: Int[Array, "nodes lanes"]
     """The edge through which a node ceased to be a root; -1 for a root."""
+
+
+class _Slots(NamedTuple):
+    """The edges of a range of nodes that have similar degrees."""
+
+    nodes: slice
+    others: Int[Array, "depth nodes"]
+    values: Int[Array, "depth nodes lanes"]
+    lots: Int[Array, "depth nodes lanes"]
 
 
 @runs_last
@@ -48,45 +58,46 @@ def best_forest(
 ) -> Bool[Array, "edges lanes"]:
     """The spanning forest, of `size` edges, with the greatest gain. Equal edges rank at random."""
     edges, lanes = gains.shape
-    nodes = jnp.broadcast_to(row_numbers(graph.num_nodes), (graph.num_nodes, lanes))
-    values = as_ordered_integers(gains)
+    nodes = addresses.of(row_numbers(graph.num_nodes), lanes)
 
     # A lot is random bits above the edge's number, so no two are equal and the winner names itself.
     # The number is scrambled, so that it favours no edge where the random bits agree.
     number_bits = 2 ** edges.bit_length() - 1
     scramble = settle(word(key, 0, 1).astype(jnp.int32))
     luck = word(key, row_numbers(edges)).astype(jnp.int32)
-    lots = settle(luck & ~number_bits | (row_numbers(edges) ^ scramble) & number_bits)
+    lots = luck & ~number_bits | (row_numbers(edges) ^ scramble) & number_bits
+    groups = _slots(graph, store(as_ordered_integers(gains)), store(lots))
 
     def grow(forest: _Forest, first: bool = False) -> _Forest:
         """Join each tree to another by its best edge. In the `first` pass each node is a tree."""
+        trees = forest.tree_of
 
-        def best_of_tree(term):  # type: ignore[no-untyped-def]
-            of_nodes = graph.by_node.reduce(jnp.maximum, _LOWEST, lambda at: term(*at))
-            return settle(of_nodes) if first else _max_by(forest.tree_of, of_nodes)
+        def best_of_tree(terms: Iterable[Array]) -> Int[Array, "nodes lanes"]:
+            of_nodes = store(jnp.concatenate([fold(jnp.maximum, term) for term in terms]))
+            return of_nodes if first else addresses.maxima(trees, of_nodes, _LOWEST)
 
-        between = take_shared(forest.tree_of, graph.ends[0]) ^ take_shared(
-            forest.tree_of, graph.ends[1]
-        )
-        between = settle(between)
-        leaving = settle(jnp.where(between != 0, values, _LOWEST))
-        best = best_of_tree(lambda edge, _: take_shared(leaving, edge))
-        wanted = best if first else settle(take(best, forest.tree_of))
+        def leaving(slots: _Slots) -> Int[Array, "depth nodes lanes"]:
+            inside = take_shared(trees, slots.others) == trees[slots.nodes]
+            return jnp.where(inside, _LOWEST, slots.values)
+
+        values = [slots.values if first else leaving(slots) for slots in groups]
+        best = best_of_tree(values)
+        wanted = best if first else addresses.read(best, trees)
         lot = best_of_tree(
-            lambda edge, node: jnp.where(
-                take_shared(leaving, edge) == take_shared(wanted, node),
-                take_shared(lots, edge),
-                _LOWEST,
-            )
+            jnp.where(value == wanted[slots.nodes], slots.lots, _LOWEST)
+            for value, slots in zip(values, groups, strict=True)
         )
-        edge = (lot ^ scramble) & number_bits
-        partner = settle(jnp.where(best > _LOWEST, take(between, edge) ^ nodes, nodes))
+        edge = jnp.where(best > _LOWEST, (lot ^ scramble) & number_bits, 0)
+        # The exclusive or of two trees turns either into the other.
+        crossing = store(take_shared(trees, graph.ends[0]) ^ take_shared(trees, graph.ends[1]))
+        across = addresses.read(crossing, store(addresses.of(edge, lanes)))
+        partner = settle(jnp.where(best > _LOWEST, nodes ^ across, nodes))
         # Of two trees that chose each other, one stays a root.
-        stays = (take(partner, partner) == nodes) & (nodes <= partner)
+        stays = (addresses.read(partner, partner) == nodes) & (nodes <= partner)
         parent = settle(jnp.where(stays, nodes, partner))
         roots = _roots(parent)
         return _Forest(
-            roots if first else take(roots, forest.tree_of),
+            roots if first else addresses.read(roots, trees),
             jnp.where(parent != nodes, edge, forest.joined_by),
         )
 
@@ -98,20 +109,22 @@ def best_forest(
     return bitsets.unpack(bitsets.from_list(jnp.maximum(chosen, 0), chosen >= 0, edges), edges)
 
 
-def _max_by(groups: Int[Array, "items lanes"], values: Int[Array, "items lanes"]) -> Array:
-    """The greatest value in each group."""
-    return (
-        jnp.full_like(values, _LOWEST)
-        .at[groups, jnp.arange(values.shape[-1])]
-        .max(values, mode="promise_in_bounds", wrap_negative_indices=False)
-    )
+def _slots(graph: Incidence, values: Array, lots: Array) -> list[_Slots]:
+    groups, start = [], 0
+    for (edges, others), filled in zip(graph.by_node.tables, graph.by_node.filled, strict=True):
+        found = take_shared(values, edges)
+        found = found if filled is None else jnp.where(filled[..., None], found, _LOWEST)
+        nodes = slice(start, start := start + edges.shape[1])
+        groups.append(_Slots(nodes, others, found, take_shared(lots, edges)))
+    return groups
 
 
 def _roots(parent: Int[Array, "nodes lanes"]) -> Int[Array, "nodes lanes"]:
     """Where following `parent` ends, by doubling the steps."""
 
     def jump(state: tuple[Array, Array]) -> tuple[Array, Array]:
-        above = take(state[0], state[0])
-        return above, fold(jnp.bitwise_or, above ^ state[0]).max() > 0
+        above = addresses.read(state[0], state[0])
+        higher = addresses.read(above, above)
+        return higher, fold(jnp.bitwise_or, above ^ higher).max() > 0
 
     return lax.while_loop(lambda state: state[1], jump, (parent, jnp.bool_(True)))[0]

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jcmab.algorithms import bitsets
 from jcmab.algorithms.routes import Arcs
 from jcmab.lanes import KeyWords, row_numbers, runs_last, settle, take_shared
-from jcmab.random.threefry import child, word
+from jcmab.random.threefry import child
 
 
 class _Search(NamedTuple):
@@ -33,7 +33,7 @@ def cheapest_path(
         offer = arcs.by_tail.reduce(
             jnp.minimum,
             jnp.inf,
-            lambda arc: take_shared(costs, arc[0]) + take_shared(distance, arc[2]),
+            lambda arc: take_shared(costs, arc[0] >> 1) + take_shared(distance, arc[2]),
         )
         # A node that is further from the target than the source is cannot help.
         lower = settle(offer < jnp.minimum(distance, distance[arcs.source]))
@@ -56,7 +56,7 @@ def cheapest_path(
         return jnp.where(nearer, -(take_shared(costs, arm) + there), -jnp.inf)
 
     steps = arcs.num_nodes - 1
-    return arcs.follow(arcs.choose(score, settle(word(key, nodes)), steps), steps)
+    return arcs.follow(arcs.choose(score, key, steps), steps)
 
 
 class Detours(eqx.Module):

@@ -1,6 +1,7 @@
 """Counting and listing the spanning forests of an undirected graph, on the host."""
 
 import math
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -39,7 +40,7 @@ def all_forests(
     return forests if len(forests) <= limit else None
 
 
-def _adjacency(edges: Int[np.ndarray, "edges 2"]):  # type: ignore[no-untyped-def]
+def _adjacency(edges: Int[np.ndarray, "edges 2"]) -> Any:
     from scipy.sparse import coo_array
 
     nodes = int(edges.max()) + 1

@@ -8,8 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from jcmab.algorithms.routes import Arcs
 from jcmab.algorithms.segments import grouped
-from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, settle, take_shared
-from jcmab.random.threefry import word
+from jcmab.lanes import KeyWords, fold, runs_last, settle, take_shared
 
 _TRIP_COST = 8
 """What a trip of the loop costs, in arcs."""
@@ -60,23 +59,24 @@ def longest_path(
 ) -> Int[Array, "depth lanes"]:
     """The arms of a path with the greatest gain, in order and padded."""
     blocks, fan, width = dag.block_arms.shape
-    gains = settle(gains)
+    gains, lanes = settle(gains), gains.shape[-1]
 
     def fill(block: Int[Array, ""], values: Array) -> Array:
-        arms, heads = jnp.asarray(dag.block_arms)[block], jnp.asarray(dag.block_heads)[block]
-        best = None
-        for arm, head in zip(arms, heads, strict=True):
-            total = jnp.where(arm[:, None] < 0, 0, take_shared(gains, arm)) + take_shared(
-                values, head
-            )
-            best = total if best is None else jnp.maximum(best, total)
-        return lax.dynamic_update_slice_in_dim(values, settle(best), 1 + block * width, 0)
+        arms, heads = (
+            lax.dynamic_index_in_dim(table, block, allow_negative_indices=False).ravel()
+            for table in (dag.block_arms, dag.block_heads)
+        )
+        gained = jnp.where(arms[:, None] < 0, 0, take_shared(gains, arms))
+        totals = settle(gained + take_shared(values, heads)).reshape(fan, width, lanes)
+        return lax.dynamic_update_slice_in_dim(
+            values, fold(jnp.maximum, totals), 1 + block * width, 0, allow_negative_indices=False
+        )
 
-    values = jnp.zeros((1 + blocks * width, gains.shape[-1]), gains.dtype)
+    values = jnp.zeros((1 + blocks * width, lanes), gains.dtype)
     values = lax.fori_loop(0, blocks, fill, values)
     choices = dag.arcs.choose(
         lambda arm, _, head: take_shared(gains, arm) + take_shared(values, head),
-        settle(word(key, row_numbers(dag.depth))),
+        key,
         dag.depth,
     )
     return dag.arcs.follow(choices, dag.depth)

@@ -13,8 +13,7 @@ from jcmab.graphs import Graph
 
 def as_text(label: Any) -> str:
     """`label` as it is matched: 7 and "7" agree, and so do a tuple and the list in a file."""
-    is_compound = isinstance(label, list | tuple | np.ndarray) and np.iterable(label)
-    return str([as_text(part) for part in label] if is_compound else label)
+    return str([as_text(part) for part in label] if _is_compound(label) else label)
 
 
 def node_named(graph: Graph, label: Any, role: str) -> int:
@@ -45,7 +44,7 @@ def edges_named(graph: Graph, items: Sequence[Any]) -> Int[np.ndarray, " items"]
     """The arms that `name_edges` lists as `items`. Undirected ends may come in either order."""
     joining, arms = _arms_by_ends(graph), []
     for item in items:
-        if isinstance(item, str) or not np.iterable(item) or len(item) not in (2, 3):
+        if not _is_compound(item) or len(item) not in (2, 3):
             raise InputError(
                 f"An edge is a pair of nodes like {graph.edge_labels[0]}, not {item!r}."
             )
@@ -61,6 +60,10 @@ def edges_named(graph: Graph, items: Sequence[Any]) -> Int[np.ndarray, " items"]
             )
         arms.append(found[0])
     return np.array(arms, np.int32)
+
+
+def _is_compound(value: Any) -> bool:
+    return isinstance(value, list | tuple | np.ndarray) and np.iterable(value)
 
 
 def _arms_by_ends(graph: Graph) -> dict[str, list[int]]:

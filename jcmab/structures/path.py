@@ -55,6 +55,8 @@ class Path(OnGraph, Linear):
     source: Any = eqx.field(static=True)
     target: Any = eqx.field(static=True)
     minimize: bool = eqx.field(static=True)
+    max_size: int = eqx.field(static=True)
+    """The most edges in a path; with cycles, the bound of one less than the nodes."""
     between: Static[_Between] = eqx.field(static=True)
     tables: Dag | Arcs
     detours: Detours | None
@@ -79,6 +81,7 @@ class Path(OnGraph, Linear):
                 "path is NP-hard in such graphs. Pass minimize=True to treat outcomes as costs, or "
                 "give directed edges that form no cycle."
             )
+        self.max_size = len(part.nodes) - 1 if part.heights is None else int(part.heights.max())
         self.detours = (
             None if graph.directed else Detours(*arcs, part.source, part.target, graph.num_edges)
         )
@@ -87,11 +90,6 @@ class Path(OnGraph, Linear):
     def is_acyclic(self) -> bool:
         """Whether the edges between source and target are directed and form no cycle."""
         return isinstance(self.tables, Dag)
-
-    @property
-    def max_size(self) -> int:
-        """The most edges in a path; with cycles, the bound of one less than the nodes."""
-        return self.tables.depth if isinstance(self.tables, Dag) else self.tables.num_nodes - 1
 
     @property
     def weight_range(self) -> tuple[float, float]:  # type: ignore[override]

@@ -1,6 +1,8 @@
 """Biased coin flips, 32 to a word."""
 
+import jax
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float, Int, UInt32
 
 from jcmab.lanes import KeyWords, settle
@@ -9,6 +11,7 @@ from jcmab.random.threefry import threefry
 _DIGITS = 8
 _TIE_BREAKS = 4
 _BLOCKS = (_DIGITS + _TIE_BREAKS) // 2
+_VECTOR = 8
 
 
 def flip_words(
@@ -20,7 +23,13 @@ def flip_words(
     once, binary digit by digit, which decides 255 in 256 within eight digits. The first four
     undecided bits then draw 30 more digits each. A fifth shares those of the fourth, which befalls
     one flip in 10^8 and leaves its chance unchanged. Chances are exact to 2^-38, and at 0 and 1.
+
+    Word w uses the draws 6w to 6w + 5 of `key`.
     """
+    if 1 < chances.shape[-1] < _VECTOR:
+        # So few lanes would leave the innermost loop scalar, so they take turns.
+        by_lane = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0)[..., None], (key, chances))
+        return jnp.moveaxis(lax.map(lambda one: flip_words(*one, words)[..., 0], by_lane), 0, -1)
     scaled = chances.astype(jnp.float32)[:, None] * 2**_DIGITS
     leading = jnp.minimum(scaled.astype(jnp.int32), 2**_DIGITS - 1)
     trailing = ((scaled - leading.astype(jnp.float32)) * 2**30).astype(jnp.int32)

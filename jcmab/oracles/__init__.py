@@ -6,6 +6,7 @@ from jcmab.oracles.exact import Exact, TopK
 from jcmab.oracles.exhaustive import Exhaustive
 from jcmab.oracles.greedy import Greedy
 from jcmab.oracles.reverse_reachable import ReverseReachable
+from jcmab.oracles.seed_search import SeedSearch
 from jcmab.oracles.unreliable import Unreliable
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Greedy",
     "Oracle",
     "ReverseReachable",
+    "SeedSearch",
     "TopK",
     "Unreliable",
     "best_known_oracle",

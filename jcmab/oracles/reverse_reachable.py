@@ -5,25 +5,16 @@ import math
 from typing import Any, Self
 
 import equinox as eqx
-import jax.numpy as jnp
-from jax import lax
-from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jcmab import checks
-from jcmab.algorithms.coins import flip_words
-from jcmab.algorithms.selection import argmax
 from jcmab.errors import InputError
-from jcmab.lanes import KeyWords, row_numbers, runs_last, settle, take_shared
 from jcmab.oracles.base import Oracle, OracleState
-from jcmab.oracles.defaults import best_known_oracle, default_oracle
-from jcmab.random.threefry import child, to_below, word
+from jcmab.oracles.defaults import default_oracle
+from jcmab.oracles.reverse_reachable_sets import bytes_needed, greedy_seeds, most_samples
 from jcmab.structures import Influence, Structure
-from jcmab.structures.influence import BATCH_WORDS
 
 DEFAULT_SAMPLES = 1024
-MAX_SAMPLES = 2**27
-MAX_BITS = 2**34
-"""The most that samples times candidates may be: 2 GiB for one run."""
 
 _GREEDY = 1 - 1 / math.e
 
@@ -59,7 +50,7 @@ class ReverseReachable(Oracle):
     ):
         if epsilon is None:
             samples = DEFAULT_SAMPLES if samples is None else samples
-            samples = checks.whole("samples", samples, high=MAX_SAMPLES)
+            samples = checks.whole("samples", samples)
         elif samples is None:
             epsilon = float(checks.number("epsilon", epsilon, 0, _GREEDY, strict=True))
         else:
@@ -78,7 +69,7 @@ class ReverseReachable(Oracle):
         scale = _error_scale(structure, self.delta)
         epsilon = self.epsilon or scale / math.sqrt(self.samples or 1)
         needed = self.samples if self.epsilon is None else scale**2 / epsilon / epsilon
-        most = min(MAX_SAMPLES, MAX_BITS // structure.num_clusters)
+        most = most_samples(structure)
         if needed is None or needed > most:
             remedy = "Lower samples" if self.epsilon is None else "Raise epsilon, give samples"
             raise InputError(
@@ -94,9 +85,7 @@ class ReverseReachable(Oracle):
 
     def working_bytes(self, structure: Structure) -> int:
         assert isinstance(structure, Influence)
-        batches, words = _batches(self._samples_for(structure))
-        in_flight = 2 * structure.num_arms + 3 * structure.graph.num_nodes
-        return 4 * words * (in_flight + batches * structure.num_clusters)
+        return bytes_needed(structure, self._samples_for(structure))
 
     def solve(
         self,
@@ -105,7 +94,7 @@ class ReverseReachable(Oracle):
         key: PRNGKeyArray,
         weights: Float[Array, " arms"],
     ) -> tuple[OracleState, Int[Array, " k"]]:
-        return state, _solve(structure, key, weights, samples=self._samples_for(structure))
+        return state, greedy_seeds(structure, key, weights, samples=self._samples_for(structure))
 
     def _samples_for(self, structure: Structure) -> int:
         return self.for_structure(structure).samples or 0
@@ -117,66 +106,6 @@ def _error_scale(influence: Influence, delta: float) -> float:
     choices = math.lgamma(count + 1) - math.lgamma(k + 1) - math.lgamma(count - k + 1)
     deviations = _GREEDY * math.sqrt(confidence) + math.sqrt(_GREEDY * (choices + confidence))
     return math.sqrt(2 * influence.graph.num_nodes / k) * deviations
-
-
-def _batches(samples: int) -> tuple[int, int]:
-    """How many batches hold `samples`, and how many words each has."""
-    batches = -(-samples // (32 * BATCH_WORDS))
-    return batches, -(-samples // (32 * batches))
-
-
-@runs_last
-def _solve(
-    influence: Influence, key: KeyWords, weights: Float[Array, "arms lanes"], *, samples: int
-) -> Int[Array, "k lanes"]:
-    root_key, edge_key, tie_key = (child(key, number) for number in range(3))
-    batches, size = _batches(samples)
-
-    def sample(words: Int[Array, " words"]) -> UInt32[Array, "candidates words lanes"]:
-        roots = _roots(root_key, words, influence.graph.num_nodes, samples)
-        members = influence.backward.spread(roots, flip_words(edge_key, weights, words))
-        return take_shared(members, influence.candidate_rows(influence.backward))
-
-    members = lax.map(sample, jnp.arange(batches * size, dtype=jnp.int32).reshape(batches, size))
-    return _greedy_cover(tie_key, members, influence.k)
-
-
-def _roots(
-    key: KeyWords, words: Int[Array, " words"], nodes: int, samples: int
-) -> UInt32[Array, "nodes words lanes"]:
-    """Each sample's bit, at a uniformly random node. Bits past the last sample are nowhere."""
-    lanes, bit = len(key.high), row_numbers(32)[..., None]
-    sample = 32 * words[:, None] + bit
-    marks = (sample < samples).astype(jnp.uint32) << bit.astype(jnp.uint32)
-    places = to_below(word(key, sample), nodes), row_numbers(len(words)), jnp.arange(lanes)
-    return jnp.zeros((nodes, len(words), lanes), jnp.uint32).at[places].add(marks)
-
-
-def _greedy_cover(
-    key: KeyWords, members: UInt32[Array, "batches candidates words lanes"], k: int
-) -> Int[Array, "k lanes"]:
-    """k times, a uniformly random candidate among those that lie in the most unmet sets."""
-    count, lanes = members.shape[1], members.shape[-1]
-
-    def add_seed(state: tuple[Array, Array], slot: Int[Array, ""]) -> tuple[Any, Array]:
-        unmet, chosen = state
-
-        def count_batch(batch: Int[Array, ""], gains: Array) -> Array:
-            hits = lax.population_count(members[batch] & unmet[batch])
-            return gains + hits.astype(jnp.int32).sum(axis=1, dtype=jnp.int32)
-
-        gains = lax.fori_loop(0, len(members), count_batch, jnp.zeros((count, lanes), jnp.int32))
-        best = argmax.kernel(None, key, settle(jnp.where(chosen, -1, gains)), slot)  # type: ignore[attr-defined]
-        met = jnp.take_along_axis(members, best[None, None, None], axis=1, mode="clip")
-        return (unmet & ~met, chosen | (row_numbers(count) == best)), best
-
-    start = ~jnp.zeros_like(members[:, :1]), jnp.zeros((count, lanes), bool)
-    return lax.scan(add_seed, start, jnp.arange(k, dtype=jnp.int32))[1]
-
-
-@best_known_oracle.register
-def _with_many_samples(influence: Influence) -> Oracle:
-    return ReverseReachable(2**17)
 
 
 default_oracle.register(Influence, lambda structure: ReverseReachable())

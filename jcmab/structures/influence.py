@@ -10,7 +10,6 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab import checks, random
-from jcmab.algorithms import bitsets
 from jcmab.algorithms.coins import flip_words
 from jcmab.algorithms.reach import Reach
 from jcmab.algorithms.selection import argmax
@@ -28,10 +27,10 @@ from jcmab.structures.smoothness import Power
 FEEDBACKS = ("cascade", "reachable")
 
 BATCH_WORDS = 32
-"""How many words of 32 worlds are sampled at a time."""
+"""How many words of 32 worlds are sampled at a time, at most."""
 
-# Edges times words for a close estimate, and actions times worlds for an exhaustive search.
-_CLOSE_ESTIMATE_WORK, _LISTING_WORK = 2**22, 2**30
+# Edges times batches for a close estimate, and actions times worlds for an exhaustive search.
+_CLOSE_ESTIMATE_WORK, _LISTING_WORK = 2**17, 2**30
 
 
 class Influence(OnGraph):
@@ -129,7 +128,13 @@ class Influence(OnGraph):
         self, key: PRNGKeyArray, action: Int[Array, " k"], means: Float[Array, " arms"]
     ) -> Float[Array, ""]:
         """The mean spread over at least 16,384 worlds, and far more on a small graph."""
-        batches = int(np.clip(_CLOSE_ESTIMATE_WORK // (self.num_arms * BATCH_WORDS), 16, 1024))
+        batches = int(np.clip(_CLOSE_ESTIMATE_WORK // self.num_arms, 16, 1024))
+        return self.mean_spread(key, action, means, batches)
+
+    def mean_spread(
+        self, key: PRNGKeyArray, action: Int[Array, " k"], means: Float[Array, " m"], batches: int
+    ) -> Float[Array, ""]:
+        """The spread of `action`, averaged over `batches` times 1,024 sampled worlds."""
         return _mean_spread(self, key, action, means, batches=batches, words=BATCH_WORDS)
 
     def arm_mask(self, action: Int[Array, " k"]) -> Bool[Array, " arms"]:
@@ -211,18 +216,19 @@ def _find_candidates(graph: Graph, candidates: Sequence[Any] | None) -> Int[np.n
 
 
 def _seed_marks(influence: Influence, action: Int[Array, "k lanes"]) -> Bool[Array, "rows lanes"]:
-    rows, nodes = influence.candidate_rows(influence.forward), influence.graph.num_nodes
-    seeds = bitsets.from_list(take_shared(rows, action), jnp.ones(action.shape, bool), nodes)
-    return bitsets.unpack(seeds, nodes)
+    rows = take_shared(influence.candidate_rows(influence.forward), action)
+    unmarked = jnp.zeros((influence.forward.num_rows, action.shape[-1]), bool)
+    return unmarked.at[rows, jnp.arange(action.shape[-1])].set(True)
 
 
 @runs_last
 def _edges_reached(
     influence: Influence, action: Int[Array, "k lanes"], live: Bool[Array, "arms lanes"] | None
 ) -> Bool[Array, "arms lanes"]:
-    active = influence.forward.spread(_seed_marks(influence, action), live)
-    tails = influence.graph.edges[:, 0].astype(np.int32)
-    return take_shared(active, take_shared(influence.forward.row, tails))
+    forward, tails = influence.forward, influence.graph.edges[:, 0].astype(np.int32)
+    live = None if live is None else forward.by_slot(live)
+    active = forward.spread(_seed_marks(influence, action), live)
+    return take_shared(active, take_shared(forward.row, tails))
 
 
 @runs_last
@@ -231,11 +237,12 @@ def _mean_spread(
 ) -> Float[Array, " lanes"]:
     seeds = -_seed_marks(influence, action).astype(jnp.uint32)
     start = jnp.broadcast_to(seeds[:, None], (len(seeds), words, seeds.shape[-1]))
+    chances = influence.forward.by_slot(means)
 
     def batch_mean(batch: Int[Array, ""]) -> Float[Array, " lanes"]:
-        live = flip_words(key, means, batch * words + jnp.arange(words, dtype=jnp.int32))
-        active = lax.population_count(influence.forward.spread(start, live))
-        totals = active.sum(axis=0, dtype=jnp.uint32).astype(jnp.float32)
+        live = flip_words(key, chances, batch * words + jnp.arange(words, dtype=jnp.int32))
+        active = take_shared(influence.forward.spread(start, live), influence.forward.row)
+        totals = lax.population_count(active).sum(axis=0, dtype=jnp.uint32).astype(jnp.float32)
         return fold(jnp.add, totals / 32) / words
 
     batch_means = lax.map(batch_mean, jnp.arange(batches, dtype=jnp.int32))
@@ -247,7 +254,7 @@ def _mean_spread(
 def _seed_for(influence: Influence, key: KeyWords, arm: Int[Array, " lanes"]) -> Array:
     """A random candidate among those that reveal `arm`."""
     backward, tails = influence.backward, influence.graph.edges[:, 0].astype(np.int32)
-    marks = row_numbers(len(backward.row)) == take_shared(backward.row, take_shared(tails, arm))
+    marks = row_numbers(backward.num_rows) == take_shared(backward.row, take_shared(tails, arm))
     if influence.reveals_played_arms or not influence.can_target_arms:
         marks = backward.spread(marks, None)
     suitable = take_shared(marks, influence.candidate_rows(backward))

@@ -1,0 +1,66 @@
+"""The search for the best known seeds, which regret on a large influence graph is measured by."""
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from jcmab import random
+from jcmab.oracles.base import Oracle, OracleState
+from jcmab.oracles.defaults import best_known_oracle
+from jcmab.oracles.reverse_reachable_sets import (
+    BATCH_SAMPLES,
+    bytes_needed,
+    greedy_seeds,
+    most_samples,
+)
+from jcmab.structures import Influence, Structure
+
+_EDGES_TIMES_BATCHES = 2**22
+_LEAST_BATCHES, _MOST_BATCHES, _PLAYOFF_BATCHES = 16, 128, 4
+_AMPLE_SAMPLES_PER_NODE = 256
+
+
+class SeedSearch(Oracle):
+    """Greedy over as many reverse-reachable sets as a few seconds allow. It claims no guarantee.
+
+    On a large graph most sets miss all good seeds and tell nothing. So a second search gives each
+    set many roots, about enough for good seeds to meet half of the sets. That is worth many times
+    the samples, but undervalues rare large cascades; fresh worlds decide between the two answers.
+    """
+
+    samples: int = eqx.field(static=True)
+
+    alpha = None
+    beta = 0.0
+
+    def working_bytes(self, structure: Structure) -> int:
+        assert isinstance(structure, Influence)
+        return bytes_needed(structure, self.samples)
+
+    def solve(
+        self,
+        structure: Structure,
+        state: OracleState,
+        key: PRNGKeyArray,
+        weights: Float[Array, " arms"],
+    ) -> tuple[OracleState, Int[Array, " k"]]:
+        assert isinstance(structure, Influence)
+        plain_key, pilot_key, pooled_key, playoff_key = random.split(key, 4)
+        if self.samples >= _AMPLE_SAMPLES_PER_NODE * structure.graph.num_nodes:
+            return state, greedy_seeds(structure, plain_key, weights, samples=self.samples)
+        plain = greedy_seeds(structure, plain_key, weights, samples=self.samples // 2)
+        root_chance = 0.7 / structure.estimate_reward(pilot_key, plain, weights)
+        pooled = greedy_seeds(structure, pooled_key, weights, root_chance, samples=self.samples)
+        both = jnp.stack([plain, pooled])
+        spreads = lax.map(
+            lambda seeds: structure.mean_spread(playoff_key, seeds, weights, _PLAYOFF_BATCHES), both
+        )
+        return state, jnp.where(spreads[1] > spreads[0], pooled, plain)
+
+
+@best_known_oracle.register
+def _for_influence(influence: Influence) -> Oracle:
+    batches = np.clip(_EDGES_TIMES_BATCHES // influence.num_arms, _LEAST_BATCHES, _MOST_BATCHES)
+    return SeedSearch(min(int(batches) * BATCH_SAMPLES, most_samples(influence)))

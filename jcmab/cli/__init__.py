@@ -1,5 +1,7 @@
 """The `jcmab` command."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -12,6 +14,10 @@ __all__ = ["main"]
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, by default that of `sys.argv`, and return its exit status."""
+    if arguments is None:
+        # Collecting garbage among the libraries' objects costs a second, at start and at exit.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace", line_buffering=True)
     try:

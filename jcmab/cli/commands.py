@@ -154,13 +154,17 @@ def summary(
 
 @app.command()
 def bounds(
-    file: File = None, example: Example = None, horizon: Horizon = None, out: TableFile = None
+    file: File = None,
+    example: Example = None,
+    horizon: Horizon = None,
+    out: TableFile = None,
+    why: Annotated[bool, Option("--why", help="Say why each other bound is left out.")] = False,
 ) -> None:
     """Print the gaps, and the regret bounds that hold."""
     path = _experiment_file(file, example)
     from jcmab.cli import theory
 
-    theory.report(path, out, _given(horizon=horizon))
+    theory.report(path, out, _given(horizon=horizon), why)
 
 
 @app.command("list")

@@ -1,29 +1,16 @@
-"""Setting JAX up for a command: its compilation cache, its devices and other hosts."""
+"""The devices and the other processes of a run."""
 
 import json
-import os
 import re
-import warnings
 from typing import Any
 
 import jax
 import numpy as np
 
 from jcmab import checks
-from jcmab.engine.journal import cache_folder
 from jcmab.engine.planning import Hardware
 from jcmab.engine.results import all_gather
 from jcmab.errors import InputError
-
-
-def keep_compilations() -> None:
-    """Keep compiled programs in the user's cache folder, unless JAX has been given another."""
-    # The cache only saves time, so a full disk or a damaged entry is not worth a warning.
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    if jax.config.jax_compilation_cache_dir is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "jax"))
 
 
 def description() -> str:

@@ -1,5 +1,6 @@
 """Figures of a saved result."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -58,6 +59,18 @@ def _only(result: xr.Dataset, names: list[str]) -> xr.Dataset:
     return result.isel(policy=(result["policy"].isin(names) | result["family"].isin(names)).values)
 
 
+@functools.wraps(plot.regret)
+def _curves(result: xr.Dataset, **options: Any) -> Any:
+    """Regret curves, on an axis that uniform play leaves where it would flatten all learners."""
+    ax = plot.regret(result, **options)
+    is_learner = (result["kind"] != "Uniform").values
+    if is_learner.any() and options.keys() <= {"logx"}:
+        highest = float(result["regret"].isel(policy=is_learner).mean(["instance", "run"]).max())
+        if 0 < 4 * highest < ax.get_ylim()[1] and not is_learner.all():
+            ax.set_ylim(min(0, ax.dataLim.y0), 1.75 * highest)
+    return ax
+
+
 def _with_bounds(result: xr.Dataset) -> Any:
     from jcmab.experiment.stored import stored_experiment
 
@@ -73,7 +86,7 @@ def _with_bounds(result: xr.Dataset) -> Any:
 
 
 _KINDS: dict[str, Callable[..., Any]] = {
-    "regret": plot.regret,
+    "regret": _curves,
     "final": plot.final_regret,
     "sweep": plot.sweep,
     "pulls": plot.pulls,

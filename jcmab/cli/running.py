@@ -14,6 +14,8 @@ from jcmab import tables
 from jcmab.cli import devices, folder, reports
 from jcmab.engine import storage
 from jcmab.engine.files import write_atomically
+from jcmab.engine.journal import cache_folder
+from jcmab.engine.remembering import remembering
 from jcmab.errors import InputError
 from jcmab.experiment import Experiment, read_experiment
 
@@ -31,7 +33,6 @@ def run(path: Path, out: Path | None, overrides: dict[str, Any], shard_text: str
     """Run the experiment in `path`, or one shard of it, and write its output."""
     shard = _parse_shard(shard_text)
     name = folder.RESULT if shard is None else f"shard-{shard[0]}-of-{shard[1]}.nc"
-    devices.keep_compilations()
     device, is_writer = devices.description(), jax.process_index() == 0
     with contextlib.ExitStack() as held:
         try:
@@ -52,7 +53,8 @@ def run(path: Path, out: Path | None, overrides: dict[str, Any], shard_text: str
         if is_writer:
             _announce(experiment, plan, device, is_resumed=any(checkpoints.glob("*/*")))
         if not plan.is_finished:
-            result = experiment.run(resume=checkpoints, shard=shard)
+            with remembering(cache_folder() / "programs"):
+                result = experiment.run(resume=checkpoints, shard=shard)
         if not is_writer or result is None:
             return
         if not plan.is_finished:

@@ -11,6 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Int
 
 from jcmab.engine.loop import Lane, Loop, RunState
+from jcmab.engine.remembering import remembered_executable
 
 _SHARED, _BY_LANE = PartitionSpec(), PartitionSpec("lanes")
 _ARGUMENTS = (_SHARED, _BY_LANE, _BY_LANE, _SHARED, _SHARED)
@@ -20,8 +21,13 @@ def compiler_options(platform: str) -> dict[str, Any]:
     """XLA's options for the loop."""
     if platform != "cpu":
         return {}
-    # YNNPACK would order float sums by the width of the batch, and keep them from fusing.
-    return {"xla_cpu_prefer_vector_width": 512, "xla_cpu_experimental_ynn_fusion_type": ""}
+    return {
+        "xla_cpu_prefer_vector_width": 512,
+        # YNNPACK would order float sums by the width of the batch, and keep them from fusing.
+        "xla_cpu_experimental_ynn_fusion_type": "",
+        # Each core has its own batch, so splitting a kernel between threads only adds waiting.
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    }
 
 
 def play_stretch(
@@ -50,7 +56,7 @@ class Program:
             out_shardings=NamedSharding(mesh, _BY_LANE),
             compiler_options=compiler_options(devices[0].platform) | options,
         )
-        self._arguments = arguments
+        self._arguments, self._devices, self._options = arguments, devices, options
         self._lock = threading.Lock()
         self._executable: Any = None
 
@@ -62,7 +68,9 @@ class Program:
     def compiled(self) -> Any:
         """The executable."""
         with self._lock:
-            self._executable = self._executable or self.lowered.compile()
+            self._executable = self._executable or remembered_executable(
+                lambda: self.lowered.compile(), self._arguments, self._devices, self._options
+            )
         return self._executable
 
 

@@ -13,6 +13,7 @@ from jaxtyping import Int
 from jcmab.engine.compiling import Program, program_for, shapes_of
 from jcmab.engine.loop import Lane, Loop, RunState, first_targets, split_outcomes, split_policy
 from jcmab.engine.planning import Hardware, check_fits
+from jcmab.engine.remembering import remembered
 from jcmab.engine.scoring import Target
 from jcmab.parts import single_precision
 from jcmab.policies import Policy
@@ -36,19 +37,22 @@ class Instances:
     @cached_property
     def target_shapes(self) -> Target:
         """The shapes of `targets`, without the search."""
-        return _first_targets.eval_shape(self.cast, self.baseline)
+        key = "target shapes", jax.tree.flatten(shapes_of(self.cast)), self.baseline
+        return remembered(key, lambda: _first_targets.eval_shape(self.cast, self.baseline))
 
     @cached_property
     def targets(self) -> Target:
         """The target of round 1 for each instance."""
-        return jax.device_get(_first_targets(self.cast, self.baseline))
+        key = "targets", jax.tree.flatten(self.cast), self.baseline
+        return remembered(key, lambda: jax.device_get(_first_targets(self.cast, self.baseline)))
 
     @cached_property
     def optimum(self) -> np.ndarray:
         """Each instance's optimum in round 1, in float64."""
         if self.problem.structure.reward_is_estimate:
             return np.asarray(self.targets.optimum, np.float64)
-        return self.problem.values(self.targets.best)
+        key = "optimum", jax.tree.flatten((self.problem, self.targets.best))
+        return remembered(key, lambda: self.problem.values(self.targets.best))
 
 
 def sharing_a_loop(policies: list[Policy]) -> list[list[int]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from jcmab import checks
 from jcmab.errors import InputError
-from jcmab.experiment.keys import Table, check_keys
+from jcmab.experiment.keys import check_keys
 from jcmab.graphs import Graph, as_graph, read_graph
 
 NETWORKX_GRAPHS = ("davis_southern_women", "florentine_families", "karate_club", "les_miserables")

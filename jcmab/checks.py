@@ -63,6 +63,8 @@ def numbers(
             array = array.astype(np.float64)
     except ValueError:
         raise InputError(f"{name} has rows of different lengths; make them equal.") from None
+    except OverflowError:
+        raise InputError(f"{name} holds a number that is too large for a float.") from None
     if array.dtype.kind not in "iuf":
         raise InputError(f"{name} must be numeric, not {value!r:.60}.")
     array = array.astype(np.float64)

@@ -65,7 +65,10 @@ def runs_last(kernel: Callable[..., Any]) -> Callable[..., Any]:
 
 def _as_kernel_input(leaf: Any) -> Any:
     leaf = jnp.asarray(leaf)
-    return KeyWords.of(leaf) if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key) else leaf
+    if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        return KeyWords.of(leaf)
+    # custom_jvp fails on a NumPy array that `vmap` maps inside `jit`. The copy compiles to nothing.
+    return jnp.copy(leaf)
 
 
 def _batch_as_lanes(plain: Callable[..., Any], on_lanes: Callable[..., Any]) -> Callable[..., Any]:

@@ -58,14 +58,20 @@ def single_precision(tree: Value) -> Value:
     def cast(path: tuple[Any, ...], leaf: Any) -> Any:
         array: Any = leaf if checks.is_traced(leaf) else np.asarray(leaf)
         kind = array.dtype.kind
+        name = f"{jax.tree_util.keystr(path).lstrip('.')} of {type(tree).__name__}"
         if kind not in "biuf":
             raise InputError(
-                f"{jax.tree_util.keystr(path)[1:]} of {type(tree).__name__} is {leaf!r:.60}, which "
-                "is not numeric. Declare that field with equinox.field(static=True)."
+                f"{name} is {leaf!r:.60}, which is not numeric. Declare that field with "
+                "equinox.field(static=True)."
             )
-        if kind == "f" or (kind == "i" and array.ndim == 0 and _declared_float(tree, path)):
+        if kind == "f" or (kind in "iu" and array.ndim == 0 and _declared_float(tree, path)):
             return array.astype(np.float32, copy=False)
-        return array.astype(np.int32) if array.dtype == np.int64 else array
+        if array.dtype != np.int64:
+            return array
+        narrow = array.astype(np.int32)
+        if not checks.is_traced(array) and (narrow != array).any():
+            raise InputError(f"{name} does not fit in a 32-bit integer. Give it as a float.")
+        return narrow
 
     return jax.tree.map_with_path(cast, tree)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -71,6 +72,15 @@ class Custom(Schedule):
     """Any y(t), written with `jax.numpy`. Each new function is compiled afresh."""
 
     function: Callable[[Any], Any] = eqx.field(static=True)
+
+    def __check_init__(self) -> None:
+        try:
+            jax.eval_shape(self.function, jax.ShapeDtypeStruct((), jnp.float32))
+        except jax.errors.JAXTypeError as error:
+            raise InputError(
+                "A schedule is compiled, so write it with jax.numpy: jnp.log for math.log or "
+                "np.log, and jnp.where for if."
+            ) from error
 
     def __call__(self, t: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
         return self.function(t)

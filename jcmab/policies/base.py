@@ -50,6 +50,8 @@ class Policy(Part):
     assumes = "subgaussian"
     """What it needs to know of outcomes: "bounded" (a range), "subgaussian" (a range or a
     variance proxy) or "nothing"."""
+    updates_unobserved_arms = False
+    """Whether `update` is meant to change what it keeps on unobserved arms, as forgetting does."""
 
     @abstractmethod
     def init(self, task: Task) -> State:

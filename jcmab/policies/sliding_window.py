@@ -68,6 +68,8 @@ class SlidingWindowCUCB(IndexPolicy):
     window: int = eqx.field(static=True, converter=partial(checks.whole, "window", high=2**63))
     schedule: Schedule = eqx.field(default="standard", converter=as_schedule)
 
+    updates_unobserved_arms = True
+
     def init_statistics(self, task: Task) -> Window:
         arms = task.num_arms
         counts = jnp.zeros(arms, jnp.int32)

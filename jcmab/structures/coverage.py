@@ -129,7 +129,14 @@ def _chosen(coverage: Coverage, action: Int[Array, "k lanes"], dtype: Any) -> Ar
 
 @runs_last
 def _expected_cover(coverage: Coverage, action: Array, means: Array) -> Float[Array, " lanes"]:
-    return fold(jnp.add, 1 - coverage.missed(_chosen(coverage, action, means.dtype), means))
+    chosen = _chosen(coverage, action, means.dtype)
+    # Unlike 1 - missed, this keeps the digits of small chances.
+    covered = coverage.by_target.reduce(
+        lambda p, q: p + (1 - p) * q,
+        0,
+        lambda edge: take_shared(chosen, edge[1]) * take_shared(means, edge[0]),
+    )
+    return fold(jnp.add, covered)
 
 
 @runs_last

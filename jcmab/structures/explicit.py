@@ -109,6 +109,14 @@ class Explicit(Linear):
     def reward_tolerance(self) -> float:  # type: ignore[override]
         return (Linear if self.is_additive else Structure).reward_tolerance
 
+    @property
+    def rival_terms(self) -> Any:
+        if self.weights is None:
+            return self.max_size
+        weights = jnp.asarray(self.weights)
+        lightest = jnp.where(weights > 0, weights, jnp.inf).min()
+        return self.max_size * jnp.maximum(weights.max() / lightest, 1)
+
     def terms(self, action: Int[Array, ""], means: Float[Array, " arms"]) -> Array:
         if self.reward is not None:
             return jnp.asarray(self.reward(self.arm_mask(action), means), means.dtype)[None]

@@ -1,6 +1,7 @@
 """Structures whose reward, or cost, is the sum of the played arms' outcomes."""
 
 import math
+from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -65,7 +66,12 @@ class Linear(Structure):
         return Feedback.of_list(action, action < self.num_arms, draw(action), self.num_arms)
 
     def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
-        return _finite(None, super().clip(weights), terms=self.max_size)
+        return _finite(self.rival_terms, super().clip(weights))
+
+    @property
+    def rival_terms(self) -> Any:
+        """How many terms, each as large as one arm's, an action can add up to."""
+        return self.max_size
 
     def random_action(self, key: PRNGKeyArray) -> Action:
         """The best action for uniformly random gains."""
@@ -107,9 +113,9 @@ def _sum_in_parts(
 
 
 @lanes.runs_last
-def _finite(_: None, weights: Float[Array, "arms lanes"], *, terms: int) -> Array:
+def _finite(terms: Any, weights: Float[Array, "arms lanes"]) -> Array:
     """Replace infinities by a weight that outweighs any `terms` finite ones, so that sums work."""
     sizes = jnp.abs(weights)
     largest = lanes.settle(lanes.fold(jnp.maximum, jnp.where(sizes < jnp.inf, sizes, 0)))
-    ceiling = jnp.where(largest > 0, largest, 1) * 2 * terms
+    ceiling = jnp.where(largest > 0, largest, 1) * jnp.asarray(2 * terms, weights.dtype)
     return jnp.clip(weights, -ceiling, ceiling)

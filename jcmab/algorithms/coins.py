@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, UInt32
 
-from jcmab.lanes import KeyWords, settle
+from jcmab.lanes import KeyWords, settle, store
 from jcmab.random.threefry import threefry
 
 _DIGITS = 8
@@ -30,6 +30,7 @@ def flip_words(
         # So few lanes would leave the innermost loop scalar, so they take turns.
         by_lane = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0)[..., None], (key, chances))
         return jnp.moveaxis(lax.map(lambda one: flip_words(*one, words)[..., 0], by_lane), 0, -1)
+    key = KeyWords(*map(store, key))
     scaled = chances.astype(jnp.float32)[:, None] * 2**_DIGITS
     leading = jnp.minimum(scaled.astype(jnp.int32), 2**_DIGITS - 1)
     trailing = ((scaled - leading.astype(jnp.float32)) * 2**30).astype(jnp.int32)
@@ -39,6 +40,8 @@ def flip_words(
         for block in range(_BLOCKS)
         for half in threefry(key, words[:, None] * _BLOCKS + block, coin)
     ]
+    # A factor of 1 that XLA cannot see through, or it would store each digit outside the loops.
+    leading *= ((noise[0] | 1) & 1).astype(jnp.int32)
     below, undecided = jnp.zeros_like(noise[0]), ~jnp.zeros_like(noise[0])
     for place, differs in enumerate(noise[:_DIGITS]):
         digit = -((leading >> (_DIGITS - 1 - place)) & 1).astype(jnp.uint32)

@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Int, Shaped
 
-from jcmab.lanes import take_shared
+from jcmab.lanes import row_numbers, take_shared
 
 _MOST_BLOCKS, _LEAST_BLOCK_SIZE = 32, 32
 _NO_EDGE = -1
@@ -87,7 +87,8 @@ class Reach(eqx.Module):
         def collect(marks: Array, block: Int[Array, ""]) -> Shaped[Array, "size worlds"]:
             arriving = [take_shared(marks, rows) for rows in jnp.asarray(self.source)[block]]
             if live is not None:
-                passable = live.reshape(blocks, width, size, -1)[block]
+                slots = (block * width + row_numbers(width)) * size + jnp.arange(size)
+                passable = [take_shared(live.reshape(len(live), -1), each) for each in slots]
                 arriving = list(map(lax.bitwise_and, arriving, passable))
             own = lax.dynamic_slice_in_dim(marks, block * size, size)
             return reduce(lax.bitwise_or, arriving, own)

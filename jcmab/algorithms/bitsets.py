@@ -19,8 +19,11 @@ def pack(members: Bool[Array, "items lanes"]) -> UInt32[Array, "words lanes"]:
     """The set of the items that are true."""
     items, lanes = members.shape
     width = min(items, 32)
-    padded = jnp.pad(members, ((0, -items % width), (0, 0))).reshape(-1, width, lanes)
-    bits = jnp.where(padded, jnp.uint32(1) << row_numbers(width, jnp.uint32), jnp.uint32(0))
+    if left_over := items % width:
+        # Padding instead would keep the reduction from vectorising.
+        return jnp.concatenate([pack(members[:-left_over]), pack(members[-left_over:])])
+    rows = members.reshape(-1, width, lanes)
+    bits = jnp.where(rows, jnp.uint32(1) << row_numbers(width, jnp.uint32), jnp.uint32(0))
     return lax.reduce(bits, jnp.uint32(0), lax.bitwise_or, (1,))
 
 
@@ -53,12 +56,13 @@ def count(words: UInt32[Array, "words lanes"]) -> Int[Array, " lanes"]:
 def nth(words: UInt32[Array, "words lanes"], rank: Int[Array, "slots lanes"]) -> Array:
     """The item in each slot that has `rank` smaller items in the set."""
     if len(words) <= _FEW_WORDS:
-        word, first = words[0], jnp.zeros_like(rank)
-        for following in words[1:]:
-            ones = _ones(word)
-            later = rank >= ones
-            rank, first = jnp.where(later, rank - ones, rank), first + 32 * later
-            word = jnp.where(later, following, word)
+        word, first, passed, before = words[0], jnp.zeros_like(rank), 0, 0
+        for place in range(1, len(words)):
+            before = settle(before + _ones(words[place - 1]))
+            later = rank >= before
+            word, passed = jnp.where(later, words[place], word), jnp.where(later, before, passed)
+            first = jnp.where(later, 32 * place, first)
+        rank -= passed
     else:
         before = _exclusive_sums(_ones(words))
         place = jnp.zeros_like(rank)

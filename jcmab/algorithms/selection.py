@@ -2,10 +2,10 @@
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int, UInt32
+from jaxtyping import Array, Float, Int
 
 from jcmab.algorithms import bitsets
-from jcmab.algorithms.threshold import as_ordered_integers, kth_largest
+from jcmab.algorithms.threshold import Cut, as_ordered_integers
 from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, settle
 from jcmab.random.threefry import to_below, word
 
@@ -36,28 +36,17 @@ def argmax(
 def top_k(
     _: None, key: KeyWords, scores: Float[Array, "items lanes"], *, k: int
 ) -> Int[Array, "k lanes"]:
-    """The k best items, in ascending order of item; uniformly random among the best sets."""
-    values = settle(as_ordered_integers(scores))
-    threshold = kth_largest(values, k)
-    chosen = bitsets.pack(values >= threshold)
-    surplus = bitsets.count(chosen) - k
-    tied = bitsets.pack(values == threshold)
-    dropped = _random_subset(key, tied, surplus)
-    return bitsets.nth(chosen & ~dropped, jnp.broadcast_to(row_numbers(k), (k, len(threshold))))
+    """The k best items, in no set order; uniformly random among the best sets."""
+    cut = Cut.of(settle(as_ordered_integers(scores)), k)
+    slot, spare = row_numbers(k), cut.num_tied - cut.wanted
 
+    def draw_rank(step: Int[Array, ""], ranks: Int[Array, "k lanes"]) -> Int[Array, "k lanes"]:
+        """A step of Floyd's algorithm for distinct ranks. With none to spare, it changes nothing."""
+        drawn = settle(to_below(word(key, step), spare + step + 1))
+        repeats = settle(fold(jnp.add, ((ranks == drawn) & (slot < step)).astype(jnp.int32)))
+        fresh = jnp.where(repeats > 0, spare + step, drawn)
+        return lax.dynamic_update_index_in_dim(ranks, fresh, step, 0)
 
-def _random_subset(
-    key: KeyWords, members: UInt32[Array, "words lanes"], size: Int[Array, " lanes"]
-) -> UInt32[Array, "words lanes"]:
-    """A uniformly random subset of `size` members; it draws that or its complement, if smaller."""
-    available = bitsets.count(members)
-    draws = jnp.minimum(size, available - size)
-
-    def remove_one(done: Int[Array, ""], left: Array) -> Array:
-        rank = settle(to_below(word(key, done), available - done))
-        item = bitsets.nth(left, rank[None])
-        bit = (done < draws).astype(jnp.uint32) << (item & 31).astype(jnp.uint32)
-        return jnp.where(item >> 5 == row_numbers(len(left)), left ^ bit, left)
-
-    left = lax.fori_loop(jnp.int32(0), draws.max(), remove_one, members)
-    return jnp.where(draws == size, members ^ left, left)
+    steps = jnp.where(spare > 0, cut.wanted, 0).max()
+    in_order = jnp.broadcast_to(slot, (k, len(spare)))
+    return cut.items(lax.fori_loop(jnp.int32(0), steps, draw_rank, in_order))

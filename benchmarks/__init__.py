@@ -1,0 +1,1 @@
+"""Timings of jcmab beside a Numba yardstick. Run them with scripts/benchmark."""

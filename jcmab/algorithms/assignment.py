@@ -1,6 +1,6 @@
 """The cheapest largest matching of a bipartite graph: its tables, and the choice of method."""
 
-from collections.abc import Callable
+from functools import partial
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -8,56 +8,19 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jcmab.algorithms.augmenting_paths import assign_by_paths
+from jcmab.algorithms.bidding import bid, first_prices, price_scale
 from jcmab.algorithms.bipartite import Assignment
 from jcmab.algorithms.column_subsets import assign_by_subsets, suits_subsets
+from jcmab.algorithms.cost_tables import FullTable, SparseTable, Table
 from jcmab.algorithms.segments import Segments, size_order
-from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, settle, take, take_shared
+from jcmab.algorithms.tickets import Tickets
+from jcmab.lanes import KeyWords, row_numbers, runs_last, settle, store, take, take_shared
 from jcmab.random.threefry import word
 
 _CELLS_PER_ARM = 4
 """A full table of rows by columns is used while it is at most this much larger than the graph."""
 
 Costs = Float[Array, "arms lanes"]
-RowReader = Callable[[Int[Array, " lanes"]], Float[Array, "columns lanes"]]
-
-
-class FullTable(eqx.Module):
-    """An arm for each row and column, or -1."""
-
-    arms: Int[Array, "rows columns"]
-
-    def matrix(self, costs: Costs) -> Float[Array, "rows columns lanes"]:
-        """The cost of each cell; infinite where there is no edge."""
-        arms = jnp.asarray(self.arms)
-        return jnp.where(arms[..., None] < 0, jnp.inf, take_shared(costs, arms))
-
-    def reader(self, costs: Costs) -> RowReader:
-        """A function from each lane's row to the costs in that row."""
-        by_lane = jnp.moveaxis(self.matrix(costs), -1, 0)
-        return lambda row: jnp.take_along_axis(by_lane, row[:, None, None], 1, mode="clip")[:, 0].T
-
-
-class SparseTable(eqx.Module):
-    """The arms, sorted by row."""
-
-    arms: Int[Array, " playable"]
-    columns: Int[Array, " playable"]
-    starts: Int[Array, " rows+1"]
-    longest: int = eqx.field(static=True)
-    width: int = eqx.field(static=True)
-
-    def reader(self, costs: Costs) -> RowReader:
-        """A function from each lane's row to the costs in that row."""
-        costs, lanes = take_shared(costs, self.arms), costs.shape[-1]
-
-        def read(row: Int[Array, " lanes"]) -> Float[Array, "columns lanes"]:
-            places = take_shared(self.starts, row) + row_numbers(self.longest)
-            inside = places < take_shared(self.starts, row + 1)
-            columns = jnp.where(inside, take_shared(self.columns, places), self.width)
-            empty = jnp.full((self.width, lanes), jnp.inf, costs.dtype)
-            return empty.at[columns, jnp.arange(lanes)].set(take(costs, places), mode="drop")
-
-        return read
 
 
 class Bundles(eqx.Module):
@@ -83,30 +46,29 @@ class Bundles(eqx.Module):
 class Tables(eqx.Module):
     """An `Assignment` in the form that `cheapest_matching` reads. Memory follows its arms."""
 
-    cells: FullTable | SparseTable
-    by_row: Segments
-    by_column: Segments
+    cells: Table
     spare: Bool[Array, " columns"]
     bundles: Bundles | None
     rows: int = eqx.field(static=True)
+    columns: int = eqx.field(static=True)
+    working_bytes: int = eqx.field(static=True)
 
     def __init__(self, assignment: Assignment, num_arms: int):
         arms, rows, columns, spare, example = assignment
-        self.rows, self.spare, width = len(example), spare, len(spare)  # type: ignore[assignment]
-        self.by_row = Segments(rows, self.rows, (arms, rows, columns))
-        self.by_column = Segments(columns, width, (arms, rows))
+        self.rows, self.columns = len(example), len(spare)
+        self.spare = spare  # type: ignore[assignment]
         cell_of_arm = np.full(num_arms, -1)
-        cell_of_arm[arms] = rows.astype(np.int64) * width + columns
+        cell_of_arm[arms] = rows.astype(np.int64) * self.columns + columns
         cells, first = np.unique(cell_of_arm[arms], return_index=True)
         self.bundles = _bundles(cell_of_arm) if len(cells) < len(arms) else None
-        if suits_subsets(self.rows, width) or self.rows * width <= _CELLS_PER_ARM * len(cells):
-            table = np.full((self.rows, width), -1, np.int32)
+        size = self.rows * self.columns
+        if suits_subsets(self.rows, self.columns) or size <= _CELLS_PER_ARM * len(cells):
+            table = np.full((self.rows, self.columns), -1, np.int32)
             table.flat[cells] = arms[first]
             self.cells = FullTable(table)  # type: ignore[arg-type]
         else:
-            starts = np.searchsorted(rows[first], np.arange(self.rows + 1)).astype(np.int32)
-            longest = int(np.diff(starts).max())
-            self.cells = SparseTable(arms[first], columns[first], starts, longest, width)  # type: ignore[arg-type]
+            self.cells = SparseTable(arms[first], rows[first], columns[first])
+        self.working_bytes = 16 * max(num_arms, self.cells.arms.size) + 48 * self.columns
 
 
 def _bundles(cell_of_arm: Int[np.ndarray, " arms"]) -> Bundles:
@@ -116,39 +78,28 @@ def _bundles(cell_of_arm: Int[np.ndarray, " arms"]) -> Bundles:
 
 
 @runs_last
-def cheapest_matching(tables: Tables, key: KeyWords, costs: Costs) -> Int[Array, "rows lanes"]:
-    """The arm of each row in a cheapest largest matching, chosen at random among equals."""
-    # The sums must stay finite, since an infinite cost stands for a missing edge.
-    ceiling = float(jnp.finfo(costs.dtype).max) / (8 * tables.rows)
-    costs = jnp.where(costs < ceiling, jnp.where(costs > -ceiling, costs, -ceiling), ceiling)
-    costs = settle(costs)
+def cheapest_matching(
+    tables: Tables, key: KeyWords, costs: Costs, hint: Float[Array, "columns lanes"]
+) -> tuple[Float[Array, "columns lanes"], Int[Array, "rows lanes"]]:
+    """A hint for a call on similar costs, and the arm of each row in a cheapest largest matching.
+
+    Any finite `hint` will do. Ties are broken at random.
+    """
+    # Sums must stay finite, since an infinite cost stands for a missing edge. NaN counts as dear.
+    ceiling = float(np.finfo(np.float32).max) / (64 * tables.columns)
+    costs = jnp.where(costs < ceiling, jnp.maximum(costs, -ceiling), ceiling)
     if tables.bundles is not None:
         cheapest = tables.bundles.cheapest(key, costs)
         costs = take(costs, cheapest)
-    if suits_subsets(tables.rows, len(tables.spare)):
-        assert isinstance(tables.cells, FullTable)
-        columns = assign_by_subsets(key, tables.cells.matrix(costs))
+    table, costs = tables.cells, tables.cells.arrange(store(costs))
+    if suits_subsets(tables.rows, tables.columns):
+        columns = assign_by_subsets(key, costs)
     else:
-        read = tables.cells.reader(costs)
-        columns = assign_by_paths(key, read, _first_prices(tables, costs), tables.rows)
-    columns = settle(columns)
-    arms = tables.by_row.reduce(
-        jnp.maximum,
-        0,
-        lambda edge: jnp.where(
-            take_shared(columns, edge[1]) == edge[2][:, None], edge[0][:, None], 0
-        ),
-    )
-    return settle(arms if tables.bundles is None else take(cheapest, arms))
-
-
-def _first_prices(tables: Tables, costs: Costs) -> Float[Array, "columns lanes"]:
-    """Prices at which each column is the best for some row, which shortens the searches."""
-    least = tables.by_row.reduce(jnp.minimum, np.inf, lambda edge: take_shared(costs, edge[0]))
-    prices = tables.by_column.reduce(
-        jnp.minimum, np.inf, lambda edge: take_shared(costs, edge[0]) - take_shared(least, edge[1])
-    )
-    # Columns that may stay free must start level. The others are centred, to keep their digits.
-    spare = jnp.asarray(tables.spare)[:, None]
-    centre = fold(jnp.add, jnp.where(spare, 0, prices)) / jnp.maximum((~spare).sum(), 1)
-    return jnp.where(spare, 0, prices - centre)
+        order, tickets = Tickets.draw(key, tables.rows, 0), Tickets.draw(key, tables.columns, 1)
+        scale = price_scale(table, costs)
+        prices = first_prices(table, costs, jnp.asarray(tables.spare)[:, None], hint, scale)
+        start = bid(table, costs, order, tickets, prices, scale)
+        prices, columns = assign_by_paths(partial(table.row, costs), order, tickets, *start)
+        hint = prices.astype(hint.dtype)
+    arms = table.arms_at(store(columns))
+    return hint, store(arms if tables.bundles is None else take(cheapest, arms))

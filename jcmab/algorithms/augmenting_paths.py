@@ -5,87 +5,104 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
+from jcmab.algorithms import addresses
 from jcmab.algorithms.tickets import TICKET_BITS, Tickets
-from jcmab.lanes import KeyWords, fold, row_numbers, settle, take
+from jcmab.lanes import fold, row_numbers, settle
+
+RowReader = Callable[[Int[Array, " lanes"]], Float[Array, "columns lanes"]]
+"""The costs in each lane's row; infinite where there is no edge."""
 
 _FLIPS_PER_TRIP = 3
 _NONE = -1
+_CLOSED = -jnp.inf
 
 
 class _Search(NamedTuple):
-    """Each lane is at its own point of its own search, so the slowest total sets the time."""
+    """Each lane is at its own point of its own search, so that none waits between searches."""
 
     prices: Float[Array, "columns lanes"]
     owners: Int[Array, "columns lanes"]
     distances: Float[Array, "columns lanes"]
     before: Int[Array, "columns lanes"]
     """The previous column on the shortest path; none for a neighbour of the root."""
-    closed: Bool[Array, "columns lanes"]
     root: Int[Array, " lanes"]
     """The ticket of the row that is looking for a column; none once all rows have one."""
     column: Int[Array, " lanes"]
     """The column to go on from; none when a search begins."""
     reach: Float[Array, " lanes"]
-    flipping: Bool[Array, " lanes"]
+    """The distance of that column."""
+    flipping: Int[Array, " lanes"]
     """Whether the search is over, and the columns of its path are changing hands."""
 
 
 def assign_by_paths(
-    key: KeyWords,
-    costs_of: Callable[[Int[Array, " lanes"]], Float[Array, "columns lanes"]],
+    costs_of: RowReader,
+    order: Tickets,
+    tickets: Tickets,
     prices: Float[Array, "columns lanes"],
-    rows: int,
-) -> Int[Array, "rows lanes"]:
-    """The column of each row."""
-    order, tickets = Tickets.draw(key, rows, 0), Tickets.draw(key, len(prices), 1)
-    numbers = row_numbers(len(prices))
+    owners: Int[Array, "columns lanes"],
+    waiting: Int[Array, "rows lanes"],
+) -> tuple[Float[Array, "columns lanes"], Int[Array, "rows lanes"]]:
+    """Finish what `bid` began: the final prices, and the column of each row.
 
-    def at(table, column):
-        return take(table, jnp.maximum(column, 0))
+    The waiting rows enter in their random `order`, and columns tie by their `tickets`.
+    """
+    numbers, lanes = row_numbers(len(prices)), prices.shape[-1]
+
+    def at(table: Array, column: Int[Array, "... lanes"]) -> Array:
+        return addresses.read(table, addresses.of(jnp.maximum(column, 0), lanes))
 
     def trip(search: _Search) -> _Search:
-        prices, owners, distances, before, closed, root, column, reach, flipping = search
-        begins, searching = column < 0, (root >= 0) & ~flipping
+        prices, owners, distances, before, root, column, reach, flipping = search
 
-        def row_of(column):
-            return jnp.where(column < 0, order.holder(root), at(owners, column))
+        def row_of(column: Int[Array, "... lanes"]) -> Array:
+            return jnp.where(column < 0, order.holder(jnp.maximum(root, 0)), at(owners, column))
 
+        begins, searching = column < 0, (root >= 0) & (flipping == 0)
+        here = numbers == column
         reduced = settle(costs_of(settle(row_of(column))) - prices)
-        held = fold(jnp.minimum, jnp.where(begins | (numbers == column), reduced, jnp.inf))
-        through = (reduced - settle(held)) + settle(jnp.where(begins, 0, reach))
-        closed = ~begins & (closed | (numbers == column))
-        nearer = begins | (searching & ~closed & (through < distances))
-        distances = jnp.where(nearer, through, distances)
-        before = jnp.where(nearer, column, before)
-        reach = settle(fold(jnp.minimum, jnp.where(closed, jnp.inf, distances)))
+        held = settle(fold(jnp.minimum, jnp.where(begins | here, reduced, jnp.inf)))
+        through = (reduced - held) + reach
+        nearer = begins | (searching & ~here & (through < distances))
+        before = settle(jnp.where(nearer, column, before))
+        distances = settle(jnp.where(here, _CLOSED, jnp.where(nearer, through, distances)))
+        closed = distances == _CLOSED
+
+        nearest = settle(fold(jnp.minimum, jnp.where(closed, jnp.inf, distances)))
         # Among the nearest columns a free one goes first, as it ends the search.
-        luck = jnp.where(owners < 0, tickets.values | 1 << TICKET_BITS, tickets.values)
-        winner = settle(fold(jnp.maximum, jnp.where(~closed & (distances == reach), luck, 0)))
+        luck = tickets.values | (owners < 0) << TICKET_BITS
+        winner = settle(fold(jnp.maximum, (distances == nearest) * luck))
         found = searching & (winner >> TICKET_BITS > 0)
-        prices = jnp.where(found & closed, prices + (distances - reach), prices)
-        column = jnp.where(searching, tickets.holder(winner), column)
-        flipping |= found
-        flipped = owners
+        # Each closed column's price falls by how much nearer it was than the free one.
+        prices += jnp.where(here & searching, reach, 0) - jnp.where(closed & found, nearest, 0)
+
+        flips = found | (flipping != 0)
+        path = [settle(jnp.where(searching, tickets.holder(winner), column))]
         for _ in range(_FLIPS_PER_TRIP):
-            moves = flipping & (column >= 0)
-            previous = settle(at(before, column))
-            target = settle(jnp.where(moves, column, _NONE))
-            flipped = jnp.where(numbers == target, settle(row_of(previous)), flipped)
-            column = jnp.where(moves, previous, column)
-        done = flipping & (column < 0)
-        following = fold(jnp.maximum, jnp.where(order.values < root, order.values, _NONE))
-        root = jnp.where(done, following, root)
+            path.append(jnp.where(flips & (path[-1] >= 0), at(before, path[-1]), path[-1]))
+        steps = settle(jnp.stack(path))
+        takers = settle(jnp.where(flips, row_of(steps[1:]), _NONE))
+        for step, taker in zip(steps, takers, strict=False):
+            owners = jnp.where((numbers == step) & (taker >= 0), taker, owners)
+
+        column = steps[-1]
+        following = fold(jnp.maximum, jnp.where(waiting < root, waiting, _NONE))
         return _Search(
-            prices, flipped, distances, before, closed, root, column, reach, flipping & ~done
+            prices,
+            owners,
+            distances,
+            before,
+            jnp.where(column < 0, following, root),
+            column,
+            jnp.where(column < 0, 0, nearest),
+            (flips & (column >= 0)).astype(jnp.int32),
         )
 
-    nobody = jnp.full(prices.shape, _NONE, jnp.int32)
-    closed = jnp.zeros(prices.shape, bool)
-    root = fold(jnp.maximum, order.values)
-    start = _Search(prices, nobody, prices, nobody, closed, root, nobody[0], prices[0], closed[0])
-    owners = lax.while_loop(lambda search: (search.root >= 0).any(), trip, start).owners
-    columns = jnp.zeros((rows, len(root)), jnp.int32)
-    places = jnp.where(owners < 0, rows, owners), jnp.arange(len(root))
-    return columns.at[places].set(numbers, mode="drop")
+    nobody, zero = jnp.full(prices.shape, _NONE, jnp.int32), jnp.zeros(lanes, jnp.int32)
+    root, reach = fold(jnp.maximum, waiting), jnp.zeros_like(prices[0])
+    start = _Search(prices, owners, prices, nobody, root, nobody[0], reach, zero)
+    end = lax.while_loop(lambda search: search.root.max() >= 0, trip, start)
+    places = jnp.where(end.owners < 0, len(waiting), end.owners), jnp.arange(lanes)
+    return end.prices, jnp.zeros_like(waiting).at[places].set(numbers, mode="drop")

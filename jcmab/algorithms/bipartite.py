@@ -12,7 +12,7 @@ class Assignment(NamedTuple):
     """The edges that lie in a largest matching, turned so that each joins a row to a column.
 
     The largest matchings are exactly those that match every row (Dulmage and Mendelsohn).
-    Rows and columns are numbered from the lowest degree up, as `Segments` lists them.
+    Rows and columns are numbered from the fewest neighbours up, as `Segments` lists them.
     """
 
     arms: Int[np.ndarray, " playable"]
@@ -48,7 +48,7 @@ def as_assignment(edges: Int[np.ndarray, "arms 2"]) -> Assignment:
     arms = np.flatnonzero(spare[left] | spare[right] | (cycle[left] == cycle[displaced[right]]))
     row_ends, column_ends = np.where(spare[left], (right, left), (left, right))[:, arms]
     number = np.zeros(count, np.int32)
-    row_nodes, column_nodes = _by_degree(row_ends), _by_degree(column_ends)
+    row_nodes, column_nodes = map(_by_degree, np.unique([row_ends, column_ends], axis=1))
     number[row_nodes], number[column_nodes] = range(len(row_nodes)), range(len(column_nodes))
     return Assignment(
         arms.astype(np.int32),

@@ -2,22 +2,25 @@
 
 import math
 from functools import cache, reduce
-from itertools import accumulate, combinations
+from itertools import combinations
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, UInt32
 
-from jcmab.algorithms.tickets import Tickets
-from jcmab.lanes import KeyWords, fold, row_numbers, settle, take, take_shared
+from jcmab.algorithms import addresses
+from jcmab.lanes import KeyWords, fold, row_numbers, settle, store, take_shared
+from jcmab.random.threefry import to_below, word
 
+_COLUMN_BITS = 4
 _MOST_SUMS = 5120
 
 
 def suits_subsets(rows: int, columns: int) -> bool:
     """Whether there are so few sets of columns that this method is the quickest."""
-    sums = accumulate(size * math.comb(columns, size) for size in range(1, rows + 1))
-    return all(so_far <= _MOST_SUMS for so_far in sums)
+    sums = (size * math.comb(columns, size) for size in range(1, rows + 1))
+    return columns <= 1 << _COLUMN_BITS and sum(sums) <= _MOST_SUMS
 
 
 def assign_by_subsets(
@@ -25,54 +28,75 @@ def assign_by_subsets(
 ) -> Int[Array, "rows lanes"]:
     """The column of each row. No step depends on the data, so no lane waits for another.
 
-    Rows take their turns in random order and columns tie by lot, so their numbers do not matter.
+    Rows and columns are shuffled first, so that their numbers do not decide ties.
     """
     rows, columns, _ = costs.shape
-    order, tickets = Tickets.draw(key, rows, 0).values, Tickets.draw(key, columns, 1)
-    turns = settle(fold(jnp.add, (order[:, None] < order).astype(jnp.int32)))
-    shuffled = reduce(
-        lambda kept, row: jnp.where(turns[row] == row_numbers(rows)[:, None], costs[row], kept),
-        range(rows),
-        jnp.zeros_like(costs),
-    )
-    shuffled = settle(shuffled)
-    # cheapest[k][s]: the least cost of giving the s-th set of k + 1 columns to the first rows.
-    cheapest = [shuffled[0]]
-    for turn in range(1, rows):
+    sizes = row_numbers(columns, jnp.uint32) + 1
+    words = settle(word(key, row_numbers(columns)))
+    # A draw below n uses the top of a word, and multiplying by n brings up what it left.
+    row_order, column_order = _permutation(words[:rows]), _permutation(words * sizes)
+    chosen = _first_cheapest(store(_read(costs, row_order[:, None] * columns + column_order)))
+    chosen = store(_read(column_order, chosen))
+    return fold(jnp.add, (row_order[:, None] == row_numbers(rows)) * chosen[:, None])
+
+
+def _first_cheapest(costs: Float[Array, "rows columns lanes"]) -> Int[Array, "rows lanes"]:
+    rows, columns, _ = costs.shape
+    # least[k][s] is the least cost of giving the s-th set of k + 1 columns to the first rows.
+    least = [costs[0]]
+    for row in range(1, rows):
         sums = (
-            take_shared(cheapest[-1], rest) + take_shared(shuffled[turn], member)
-            for member, rest in zip(*_members(columns, turn + 1), strict=True)
+            take_shared(least[-1], rests) + take_shared(costs[row], members)
+            for rests, members in zip(*_split(_moves(columns, row + 1)), strict=True)
         )
-        cheapest.append(settle(reduce(jnp.minimum, sums)))
+        least.append(store(reduce(_smaller, sums)))
 
-    subset = _best_subset(cheapest[-1], tickets, rows)
-    chosen = jnp.zeros_like(turns)
-    for turn in range(rows - 1, 0, -1):
-        members, rests = (take_shared(table.T, subset).T for table in _members(columns, turn + 1))
-        sums = take(cheapest[turn - 1], rests) + take(shuffled[turn], members)
-        tied = sums == fold(jnp.minimum, sums)
-        column = settle(
-            tickets.holder(fold(jnp.maximum, jnp.where(tied, take(tickets.values, members), 0)))
+    subset, chosen = _best(least[-1], row_numbers(len(least[-1]))), []
+    for row in range(rows - 1, 0, -1):
+        table = _moves(columns, row + 1)
+        moves = store(
+            addresses.read(jnp.asarray(table), row_numbers(row + 1) * table.shape[1] + subset)
         )
-        subset = settle(fold(jnp.maximum, jnp.where(members == column, rests, 0)))
-        chosen = jnp.where(turns == turn, column, chosen)
-    return jnp.where(turns == 0, subset, chosen)
+        rests, members = _split(moves)
+        sums = _read(least[row - 1], rests) + _read(costs, row * columns + members)
+        subset, column = _split(_best(store(sums), moves))
+        chosen.append(column)
+    return jnp.stack([subset, *reversed(chosen)])
 
 
-def _best_subset(costs: Float[Array, "sets lanes"], tickets: Tickets, size: int) -> Array:
-    if len(costs) == 1:
-        return jnp.zeros_like(tickets.shift)
-    members = _members(len(tickets.values), size)[0]
-    luck = fold(jnp.add, take_shared(tickets.values >> 4, members))
-    luck = settle(jnp.where(costs == settle(fold(jnp.minimum, costs)), luck, -1))
-    is_best = luck == settle(fold(jnp.maximum, luck))
-    return settle(fold(jnp.maximum, jnp.where(is_best, row_numbers(len(costs)), 0)))
+def _permutation(words: UInt32[Array, "items lanes"]) -> Int[Array, "items lanes"]:
+    """A uniformly random order: each item goes to a random place among those before it."""
+    items = row_numbers(len(words))
+    ranks = places = settle(to_below(words, items + 1))
+    for item in range(1, len(words)):
+        ranks += (items < item) & (ranks >= places[item])
+    return store(ranks)
+
+
+def _best(costs: Float[Array, "items lanes"], names: Int[Array, "items #lanes"]) -> Array:
+    """The greatest name among the cheapest items."""
+    return settle(fold(jnp.maximum, (costs == fold(_smaller, costs)) * names))
+
+
+def _smaller(one: Array, other: Array) -> Array:
+    return jnp.where(one < other, one, other)
+
+
+def _read(table: Array, rows: Int[Array, "*slots lanes"]) -> Array:
+    return addresses.read(table, addresses.of(rows, rows.shape[-1]))
 
 
 @cache
-def _members(columns: int, size: int) -> tuple[Int[np.ndarray, "size sets"], ...]:
-    """The members of each set of `size` columns, and the number of the set without that member."""
+def _moves(columns: int, size: int) -> Int[np.ndarray, "size sets"]:
+    """The ways to take one member from each set of `size` columns, packed for `_split`."""
     smaller = {rest: i for i, rest in enumerate(combinations(range(columns), size - 1))}
-    sets = list(combinations(range(columns), size))
-    rests = [[smaller[group[:i] + group[i + 1 :]] for group in sets] for i in range(size)]
-    return np.array(sets, np.int32).T, np.array(rests, np.int32)
+    moves = [
+        [smaller[group[:i] + group[i + 1 :]] << _COLUMN_BITS | group[i] for i in range(size)]
+        for group in combinations(range(columns), size)
+    ]
+    return np.array(moves, np.int32).T
+
+
+def _split(moves: Any) -> tuple[Any, Any]:
+    """The number of the set that remains, and the column taken."""
+    return moves >> _COLUMN_BITS, moves & ((1 << _COLUMN_BITS) - 1)

@@ -27,8 +27,13 @@ class Tickets(NamedTuple):
         names = jnp.where(items < shift, items + count, items) - shift
         return cls(settle(luck << name_bits | names), shift)
 
+    @property
+    def name_bits(self) -> int:
+        """How many of the lowest bits name the item."""
+        return (len(self.values) - 1).bit_length()
+
     def holder(self, ticket: Int32[Array, "*slots lanes"]) -> Int32[Array, "*slots lanes"]:
         """The item that holds `ticket`. Bits from the 30th up are ignored."""
         count = len(self.values)
-        item = (ticket & ((1 << (count - 1).bit_length()) - 1)) + self.shift
+        item = (ticket & ((1 << self.name_bits) - 1)) + self.shift
         return jnp.where(item < count, item, item - count)

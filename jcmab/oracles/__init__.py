@@ -5,6 +5,7 @@ from jcmab.oracles.defaults import best_known_oracle, default_oracle
 from jcmab.oracles.exact import Exact, TopK
 from jcmab.oracles.exhaustive import Exhaustive
 from jcmab.oracles.greedy import Greedy
+from jcmab.oracles.hungarian import Hungarian
 from jcmab.oracles.reverse_reachable import ReverseReachable
 from jcmab.oracles.seed_search import SeedSearch
 from jcmab.oracles.unreliable import Unreliable
@@ -14,6 +15,7 @@ __all__ = [
     "ExactOracle",
     "Exhaustive",
     "Greedy",
+    "Hungarian",
     "Oracle",
     "ReverseReachable",
     "SeedSearch",

@@ -54,7 +54,8 @@ class Matching(Linear, OnGraph):
         return self.assignment.value.arms
 
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Int[Array, " size"]:
-        return cheapest_matching(self.tables, key, -jnp.asarray(gains, jnp.result_type(gains, 1.0)))
+        no_hint = jnp.zeros(self.tables.columns, jnp.float32)
+        return cheapest_matching(self.tables, key, -1.0 * gains, no_hint)[1]
 
     def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
         """Finite weights, on a scale that idle arms have no part in."""
@@ -80,9 +81,10 @@ class Matching(Linear, OnGraph):
         for side, labels in enumerate((self.graph.left_labels, self.graph.right_labels)):
             nodes, uses = np.unique(self.graph.edges[arms, side], return_counts=True)
             if (uses > 1).any():
+                repeated = labels[nodes[uses > 1]].tolist()[0]
                 raise InputError(
-                    f"The {('left', 'right')[side]} node {labels[nodes[uses > 1]].tolist()[0]!r} is "
-                    "in more than one of these edges. A matching holds each node at most once."
+                    f"The {('left', 'right')[side]} node {repeated!r} is in more than one of these "
+                    "edges. A matching holds each node at most once."
                 )
         if len(arms) != self.max_size:
             raise InputError(

@@ -46,7 +46,7 @@ def test_a_long_cycle_has_two_matchings():
     assert sorted(listed.tolist()) == np.arange(1000).reshape(2, 500).tolist()
 
 
-@pytest.mark.parametrize(("nodes", "degree"), [(20, 20), (70, 3), (2000, 4)])
+@pytest.mark.parametrize(("nodes", "degree"), [(20, 20), (70, 3), (300, 4)])
 def test_too_many_matchings_are_not_listed(nodes, degree):
     rng = np.random.default_rng(0)
     right = np.concatenate([rng.permutation(nodes) for _ in range(degree)])

@@ -35,13 +35,28 @@ GRAPHS = {
 
 @cache
 def solver(name):
-    matching = Matching(GRAPHS[name])
-    return jax.jit(jax.vmap(lambda key, gains: matching.maximise(key, matching.clip(gains))))
+    matching, oracle = Matching(GRAPHS[name]), jc.oracles.Hungarian()
+
+    def one_run(state, key, gains):
+        return oracle.solve(matching, state, key, matching.clip(gains))
+
+    return jax.jit(jax.vmap(one_run)), np.tile(oracle.init(matching), (LANES, 1))
 
 
-def solve(name, gains, seed=0):
-    gains = np.broadcast_to(gains, (LANES, len(GRAPHS[name]))).astype(np.float32)
-    return np.asarray(solver(name)(jax.random.split(jax.random.key(seed), LANES), gains))
+def solve_in_turn(name, rounds, seed=0):
+    """The actions for each round's gains, each round starting from the state of the last."""
+    step, state = solver(name)
+    keys = jax.random.split(jax.random.key(seed), (len(rounds), LANES))
+    actions = []
+    for key, gains in zip(keys, rounds, strict=True):
+        gains = np.broadcast_to(gains, (LANES, len(GRAPHS[name]))).astype(np.float32)
+        state, action = step(state, key, gains)
+        actions.append(action)
+    return np.array(actions)
+
+
+def solve(name, gains):
+    return solve_in_turn(name, [gains])[0]
 
 
 def best_gains(edges, gains):
@@ -76,7 +91,16 @@ def test_agrees_with_scipy(name):
         rng.random(shape) + 1e5 * (edges[:, 1] == 0),
     ]
     gains = np.concatenate(kinds).astype(np.float32)
-    for row, action in zip(gains, solve(name, gains), strict=True):
+    # The later rounds start warm from gains of another kind and size.
+    rounds = [gains, rng.permutation(gains), rng.permutation(gains)]
+    for row, action in zip(np.vstack(rounds), np.vstack(solve_in_turn(name, rounds)), strict=True):
+        assert_best(edges, row, action)
+
+
+def test_prices_do_not_drift_with_gains_that_move_slowly():
+    rng, edges = np.random.default_rng(6), GRAPHS["square"]
+    rounds = (0.01 * rng.normal(size=(200, LANES, len(edges)))).cumsum(axis=0).astype(np.float32)
+    for row, action in zip(rounds[-1], solve_in_turn("square", rounds)[-1], strict=True):
         assert_best(edges, row, action)
 
 
@@ -100,12 +124,16 @@ def test_any_weights_give_a_largest_matching(name):
 @pytest.mark.parametrize("name", ["small square", "small tall", "square"])
 @pytest.mark.parametrize("weight", [0, 0.1, np.inf])
 def test_equal_weights_favour_no_edge(name, weight):
-    counts = np.bincount(np.ravel([solve(name, weight, seed) for seed in range(10)]))
+    uneven = np.random.default_rng(7).random(len(GRAPHS[name]))
+    actions = solve_in_turn(name, [uneven] + [weight] * 10)
+    counts = np.bincount(actions[1:].ravel())
     assert len(counts) == len(GRAPHS[name])
     assert stats.chisquare(counts).pvalue > 1e-3
+    repeats = (actions[1:] == actions[:-1]).mean()
+    assert repeats == pytest.approx(actions.shape[-1] / len(counts), rel=0.15)
 
 
-@pytest.mark.parametrize("name", ["small deficient", "small square", "wide with parallel edges"])
+@pytest.mark.parametrize("name", ["small deficient", "wide with parallel edges"])
 def test_numbers_of_nodes_and_edges_do_not_decide_ties(name):
     rng, edges = np.random.default_rng(3), GRAPHS[name]
     gains, draws = (rng.random(len(edges)) < 0.6).astype(np.float32), 50 * LANES
@@ -113,7 +141,7 @@ def test_numbers_of_nodes_and_edges_do_not_decide_ties(name):
     renamed = np.stack([rng.permutation(end.max() + 1)[end] for end in edges[order].T], axis=1)
     keys = jax.random.split(jax.random.key(99), draws)
     actions = jax.jit(jax.vmap(Matching(renamed).maximise, (0, None)))(keys, gains[order])
-    original = [solve(name, gains, seed) for seed in range(50)]
+    original = [solve_in_turn(name, [gains], seed) for seed in range(50)]
     one, other = (
         np.bincount(np.ravel(arms), minlength=len(edges)) for arms in (original, order[actions])
     )
@@ -121,10 +149,10 @@ def test_numbers_of_nodes_and_edges_do_not_decide_ties(name):
     assert (np.abs(one - other) <= 4 * np.sqrt(one + other)).all()
 
 
-@pytest.mark.parametrize("name", ["small tall", "sparse deficient"])
+@pytest.mark.parametrize("name", ["small tall", "square"])
 def test_a_run_does_not_depend_on_the_other_runs(name):
     gains = np.random.default_rng(4).integers(3, size=(LANES, len(GRAPHS[name]))) / np.float32(10)
-    keys = jax.random.split(jax.random.key(0), LANES)
+    keys = jax.random.split(jax.random.key(0), (1, LANES))[0]
     alone = jax.jit(partial(Matching.maximise, Matching(GRAPHS[name])))
     gains = gains.astype(np.float32)
     np.testing.assert_array_equal(

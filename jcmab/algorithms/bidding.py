@@ -1,0 +1,89 @@
+"""A head start for an assignment: good prices, and a few rounds in which all rows bid at once.
+
+Every row that ends up with a column holds its cheapest at the final prices, which is all that
+shortest augmenting paths need to finish exactly.
+"""
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from jcmab.algorithms import addresses
+from jcmab.algorithms.cost_tables import Cells, Table
+from jcmab.algorithms.tickets import TICKET_BITS, Tickets
+from jcmab.lanes import fold, row_numbers, settle, store
+
+_ROUNDS = 4
+
+Prices = Float[Array, "columns lanes"]
+
+
+def first_prices(
+    table: Table, costs: Array, spare: Bool[Array, "columns 1"], hint: Prices, scale: Array
+) -> Prices:
+    """Prices near `hint` at which each column is the cheapest for some row.
+
+    They are worked out afresh from the costs, so no error of the hint carries over.
+    """
+    hint = settle(jnp.clip(hint, -scale, scale))
+    least = table.reduce(
+        costs, jnp.minimum, jnp.inf, lambda at: at.costs - at.of_column(hint), per="row"
+    )
+    prices = table.reduce(
+        costs, jnp.minimum, jnp.inf, lambda at: at.costs - at.of_row(least), per="column"
+    )
+    # Columns that may stay free must start level. The others are centred, to keep their digits.
+    centre = fold(jnp.add, jnp.where(spare, 0, prices)) / jnp.maximum((~spare).sum(), 1)
+    return jnp.where(spare, 0, prices - centre)
+
+
+def price_scale(table: Table, costs: Array) -> Float[Array, " lanes"]:
+    """How large a price may be without rounding away the costs that matter."""
+    least = table.reduce(costs, jnp.minimum, jnp.inf, lambda at: at.costs, per="row")
+    return settle(fold(jnp.add, jnp.abs(least)) * (2 / len(least)))
+
+
+def bid(
+    table: Table, costs: Array, order: Tickets, tickets: Tickets, prices: Prices, scale: Array
+) -> tuple[Prices, Int[Array, "columns lanes"], Int[Array, "rows lanes"]]:
+    """The prices, the row of each column and the ticket of each row left over; -1 for none.
+
+    A row without a column takes its cheapest, and makes it as dear as its second cheapest.
+    """
+    rows, lanes = order.values.shape
+    columns = len(prices)
+    # Rows with the same costs should not all go for the same column.
+    tastes = order.values & -(1 << tickets.name_bits)
+
+    def one_round(_: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        prices, owners, choices, waiting = state
+        luck = settle(tickets.values | (owners < 0) << TICKET_BITS)
+
+        def net(at: Cells) -> Array:
+            return at.costs - at.of_column(prices)
+
+        def liking(at: Cells) -> Array:
+            return (net(at) == at.of_row(best)) * (at.of_column(luck) ^ at.of_row(tastes))
+
+        def others(at: Cells) -> Array:
+            is_chosen = at.of_column(row_numbers(columns)) == at.of_row(choices)
+            return jnp.where(is_chosen, jnp.inf, net(at))
+
+        best = table.reduce(costs, jnp.minimum, jnp.inf, net, per="row")
+        liked = tickets.holder(table.reduce(costs, jnp.maximum, 0, liking, per="row"))
+        choices = store(jnp.where(waiting < 0, choices, liked))
+        second = table.reduce(costs, jnp.minimum, jnp.inf, others, per="row")
+        places = addresses.of(choices, lanes)
+        bids = jnp.full(prices.size, -1, jnp.int32).at[places].max(waiting).reshape(prices.shape)
+        winners = store(order.holder(jnp.maximum(bids, 0)))
+        cuts = addresses.read(
+            store(jnp.minimum(second - best, scale)), addresses.of(winners, lanes)
+        )
+        owners = store(jnp.where(bids < 0, owners, winners))
+        waiting = jnp.where(addresses.read(owners, places) == row_numbers(rows), -1, order.values)
+        return prices - jnp.where(bids < 0, 0, cuts), owners, choices, waiting
+
+    nobody = jnp.full(prices.shape, -1, jnp.int32)
+    start = prices, nobody, jnp.zeros_like(order.values), order.values
+    prices, owners, _, waiting = lax.fori_loop(0, _ROUNDS, one_round, start)
+    return prices, owners, waiting

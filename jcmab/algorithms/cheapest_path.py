@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jcmab.algorithms import bitsets
 from jcmab.algorithms.routes import Arcs
-from jcmab.lanes import KeyWords, row_numbers, runs_last, settle, take_shared
+from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, settle, take_shared
 from jcmab.random.threefry import child
 
 
@@ -36,13 +36,12 @@ def cheapest_path(
             lambda arc: take_shared(costs, arc[0] >> 1) + take_shared(distance, arc[2]),
         )
         # A node that is further from the target than the source is cannot help.
-        lower = settle(offer < jnp.minimum(distance, distance[arcs.source]))
-        return _Search(
-            sweeps + 1, jnp.where(lower, offer, distance), jnp.where(lower, sweeps + 1, found)
-        )
+        offer = settle(jnp.where(offer < distance[arcs.source], offer, jnp.inf))
+        lowered = jnp.where(offer < distance, sweeps + 1, 0)
+        return _Search(sweeps + 1, jnp.minimum(offer, distance), jnp.maximum(found, lowered))
 
     def improving(search: _Search) -> Bool[Array, ""]:
-        return search.found.max() == search.sweeps
+        return fold(jnp.maximum, search.found).max() == search.sweeps
 
     found = jnp.zeros((arcs.num_nodes, costs.shape[-1]), jnp.int32)
     distance = jnp.where(nodes == arcs.target, jnp.zeros_like(found, costs.dtype), jnp.inf)

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 
+from jcmab import checks
 from jcmab.errors import InputError
 from jcmab.graphs import Graph
 
@@ -41,9 +43,12 @@ def name_edges(graph: Graph, arms: Iterable[int]) -> list[tuple[Any, ...]]:
 
 
 def edges_named(graph: Graph, items: Sequence[Any]) -> Int[np.ndarray, " items"]:
-    """The arms that `name_edges` lists as `items`. Undirected ends may come in either order."""
+    """The arms that `name_edges` lists as `items`, which may also be arm numbers."""
     joining, arms = _arms_by_ends(graph), []
     for item in items:
+        if isinstance(item, Integral):
+            arms.append(checks.whole("An edge given by its number", item, 0, graph.num_edges - 1))
+            continue
         if not _is_compound(item) or len(item) not in (2, 3):
             raise InputError(
                 f"An edge is a pair of nodes like {graph.edge_labels[0]}, not {item!r}."
@@ -69,6 +74,9 @@ def _is_compound(value: Any) -> bool:
 def _arms_by_ends(graph: Graph) -> dict[str, list[int]]:
     joining = defaultdict(list)
     for arm, ends in enumerate(graph.edge_labels):
-        for name in {as_text(ends), as_text(ends if graph.directed else ends[::-1])}:
+        for name in {
+            as_text(ends),
+            as_text(ends if graph.directed or graph.bipartite else ends[::-1]),
+        }:
             joining[name].append(arm)
     return joining

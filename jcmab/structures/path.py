@@ -140,7 +140,7 @@ class Path(OnGraph, Linear):
     def action_from(self, items: Sequence[Any]) -> Int[np.ndarray, " steps"]:
         """The path with these nodes, or these edges, in order from source to target."""
         labels = set(map(as_text, self.graph.labels.tolist()))
-        are_nodes = any(as_text(item) in labels for item in items)
+        are_nodes = any(np.isscalar(item) or as_text(item) in labels for item in items)
         arms = edges_named(self.graph, list(pairwise(items)) if are_nodes else items)
         nodes, part = self._nodes_along(arms), self.between.value
         if len(set(nodes)) != len(arms) + 1 or nodes[-1] != part.nodes[part.target]:

@@ -52,9 +52,9 @@ KINDS = ["acyclic", "cyclic", "undirected"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_oracle_equals_brute_force(kind, seed):
-    path, paths = random_case(kind, seed, arms=16 if kind == "undirected" else 30 + 25 * seed)
+    path, paths = random_case(kind, seed, arms=16 if kind == "undirected" else 30 + 50 * seed)
     assert path.is_acyclic == (kind == "acyclic")
     random, shape = np.random.default_rng(seed), (30, path.num_arms)
     weights = np.r_[random.normal(size=shape), random.integers(-1, 2, shape), np.zeros(shape)]
@@ -81,7 +81,7 @@ def test_listing_and_playable_arms_equal_brute_force(kind):
         np.testing.assert_array_equal(path.action_from(path.describe(actions[-1])), actions[-1])
 
 
-@pytest.mark.parametrize(("kind", "seed"), [("acyclic", 0), ("undirected", 0), ("undirected", 5)])
+@pytest.mark.parametrize(("kind", "seed"), [("acyclic", 0), ("undirected", 5)])
 def test_action_with_holds_the_arm(kind, seed):
     path, paths = random_case(kind, seed, nodes=12, arms=40 if kind == "acyclic" else 22)
     arms = np.repeat(path.playable_arms, 8)

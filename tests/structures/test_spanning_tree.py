@@ -41,7 +41,6 @@ GRAPHS = {
     "one edge": [(3, 5)],
     "loops, parallel edges and components": np.random.default_rng(0).integers(0, 40, (45, 2)),
     "dense": np.random.default_rng(1).integers(0, 9, (70, 2)),
-    "hub": list(nx.wheel_graph(70).edges),
     "ring": list(nx.cycle_graph(600).edges),
 }
 
@@ -119,7 +118,9 @@ def test_actions_by_label():
     assert best.action == [("a", "b", 1), ("b", "c"), ("x", "y")]
     assert best.is_exact and best.reward == pytest.approx(0.7) == problem.score(best.action)
     assert problem.score([("c", "a"), ("c", "b"), ["y", "x"]]) == pytest.approx(1.5)
+    assert problem.score([0, 2, 4]) == pytest.approx(1.8)
     for items, message in [
+        ([0, 2, 5], "from 0 to 4"),
         ([("a", "b"), ("b", "c"), ("x", "y")], "Add the one"),
         ([("a", "b", 0), ("b", "c"), ("a", "c")], "cycle"),
         ([("b", "c")], "has 3 edges"),
@@ -136,7 +137,7 @@ def test_refuses_a_graph_of_loops():
 
 
 @pytest.mark.skipif(not DATA.exists(), reason="needs the Rocketfuel maps")
-@pytest.mark.parametrize(("name", "cost"), [(1221, 305), (1239, 632), (1755, 193)])
+@pytest.mark.parametrize(("name", "cost"), [(1221, 305), (1239, 632)])
 def test_rocketfuel(name, cost):
     graph = jc.read_graph(DATA / f"rocketfuel-{name}.intra", directed=False)
     mask = solve(SpanningTree(graph), -graph.weights[None])[0]

@@ -1,12 +1,14 @@
 """The exact expected spread on a tiny graph, as a sum over every set of live edges."""
 
+from functools import reduce
+
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, UInt32
 
-from jcmab.lanes import fold, settle
+from jcmab.lanes import settle
 
 MAX_EXACT_EDGES = 16
 """The most edges for which all worlds are listed. Their ends fit the bits of one word."""
@@ -34,7 +36,7 @@ class AllWorlds(eqx.Module):
     ) -> Float[Array, ""]:
         """The mean number of nodes that `seeds` reach, in the precision of `means`."""
         seeded = (seeds[:, None] == self.ends).any(axis=0)
-        active = fold(jnp.bitwise_or, jnp.where(settle(seeded)[:, None], self.reached, 0))
+        active = reduce(lax.bitwise_or, settle(seeded.astype(jnp.uint32))[:, None] * self.reached)
         spreads = lax.population_count(active).astype(jnp.int32).astype(means.dtype)
         for edge in reversed(range(len(means))):
             blocked, live = jnp.split(settle(spreads), 2)

@@ -13,7 +13,7 @@ from jcmab.structures.base import Action, Structure
 from jcmab.structures.feedback import Draw, Feedback, spread
 from jcmab.structures.smoothness import Power
 
-_MOST_SUMMED_AT_ONCE = 2**24
+_MOST_SUMMED_AT_ONCE = 2**22
 
 
 class Linear(Structure):

@@ -1,11 +1,13 @@
 """What the bounds assume. Each function gives the reason why a case fails it, or None."""
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jcmab.errors import InputError
 from jcmab.outcomes import Bernoulli, Gaussian
 from jcmab.policies import CUCB, EpsilonGreedy
-from jcmab.schedules import LnLn, Logarithmic
+from jcmab.schedules import LnLn, Logarithmic, Schedule
 from jcmab.structures import Cascade, Power, Subset
 from jcmab.theory import formulas
 from jcmab.theory.case import Case, scale_of
@@ -108,9 +110,7 @@ def lnln_schedule(case: Case) -> Reason:
 
 def rising_schedule(case: Case) -> Reason:
     """y is finite and never falls."""
-    rounds = np.asarray(formulas.block_edges())[1:]
-    levels = np.maximum(_cucb(case).schedule(rounds[rounds <= case.known.horizon.max()]), 0)  # type: ignore[arg-type]
-    if np.isfinite(levels).all() and (np.diff(np.atleast_1d(levels)) >= -1e-12).all():
+    if _rises(_cucb(case).schedule, case.known.horizon.max()):
         return None
     return "it needs a finite schedule that never falls"
 
@@ -205,3 +205,10 @@ def _cucb(case: Case) -> CUCB:
 def _scale_and_delay(case: Case) -> tuple[float | None, float]:
     schedule = _cucb(case).schedule
     return scale_of(schedule), float(schedule.delay) if type(schedule) is Logarithmic else 0
+
+
+@jax.jit
+def _rises(schedule: Schedule, horizon: float) -> jax.Array:
+    levels = jnp.maximum(schedule(jnp.clip(formulas.block_edges(), 2, jnp.maximum(horizon, 2))), 0)
+    levels = jnp.atleast_1d(levels)
+    return jnp.isfinite(levels).all() & (jnp.diff(levels) >= -1e-12).all()

@@ -14,7 +14,7 @@ from jcmab.problem import Problem
 from jcmab.schedules import Logarithmic, Schedule, Standard, Zeta
 from jcmab.structures import Cascade, Structure
 from jcmab.theory import allocation, formulas
-from jcmab.theory.evidence import Evidence, Facts, Finder, checked_alpha, stacked_facts
+from jcmab.theory.evidence import Evidence, Facts, Finder, Instance, checked_alpha, stacked_facts
 from jcmab.theory.precision import concrete
 from jcmab.theory.search.choose import largest_gap_search, search_for
 from jcmab.theory.search.listing import Listing, NoGaps
@@ -31,6 +31,11 @@ class Inputs(NamedTuple):
     smoothness: Smoothness | None
     policy: Policy
     horizon: Float[Array, "*horizons"]
+
+    @property
+    def instances(self) -> Instance:
+        """Those that the facts depend on."""
+        return Instance(self.means, self.alpha, self.std)
 
 
 class Setting(NamedTuple):
@@ -145,7 +150,7 @@ class Case:
     @cached_property
     def facts(self) -> Facts:
         """The facts of every instance."""
-        return stacked_facts(self.structure, self.searched[1], self.rows, self.known.alpha)
+        return stacked_facts(self.structure, self.searched[1], self.known.instances)
 
     def allocate(self) -> None:
         """Add what the general lower bound needs to the evidence, or raise `NoGaps`."""
@@ -160,6 +165,7 @@ class Case:
         weights = getattr(self.structure, "weights", None)
         deviations = np.atleast_2d(self.known.std) * (1 if weights is None else weights)
         listing = Listing(self.structure, actions)
+        self.__dict__.pop("facts", None)
         evidence[:] = [
             found._replace(allocation=allocation.allocate(listing, row, std**2, finder.rule(row)))
             for found, row, std in zip(evidence, self.rows, deviations, strict=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from jcmab.theory import assumptions as needs
 from jcmab.theory import formulas
@@ -18,8 +18,6 @@ class Terms(NamedTuple):
 
     setting: Setting
     facts: Facts
-    means: Float[Array, " arms"]
-    std: Float[Array, " arms"] | None
     n: Any
     c: Any
 
@@ -79,13 +77,13 @@ def _comb_ucb1(terms: Terms) -> Array:
 
 
 def _lower_top_k(terms: Terms) -> Array:
-    margins = terms.facts["margin"]
-    if terms.std is not None:
-        noisy = terms.std > 0
-        divergences = jnp.where(noisy, (margins / jnp.where(noisy, terms.std, 1)) ** 2 / 2, 0)
+    margins, means, std = (terms.facts[name] for name in ("margin", "means", "std"))
+    if std is not None:
+        noisy = std > 0
+        divergences = jnp.where(noisy, (margins / jnp.where(noisy, std, 1)) ** 2 / 2, 0)
     else:
-        pivots = jnp.clip(terms.means + terms.setting.sign * margins, 0, 1)
-        divergences = formulas.bernoulli_divergence(terms.means, pivots)
+        pivots = jnp.clip(means + terms.setting.sign * margins, 0, 1)
+        divergences = formulas.bernoulli_divergence(means, pivots)
     return formulas.lower_top_k(margins, divergences, terms.n)
 
 

@@ -1,14 +1,15 @@
 """What the searches find for an instance, and the differentiable facts that follow from it."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 
 from jcmab import checks
 from jcmab.errors import InputError
@@ -16,7 +17,7 @@ from jcmab.problem import Problem
 from jcmab.structures import Cascade, Structure, Subset
 from jcmab.theory.allocation import Allocation
 from jcmab.theory.search.choose import Means, Search
-from jcmab.theory.search.witnesses import NONE, Rule, Witnesses, signed
+from jcmab.theory.search.witnesses import NONE, Rule, Witnesses, padded, signed
 
 Facts = dict[str, Any]
 """The optimum, the gaps under the names of `Gaps`, and what the bounds of other papers read."""
@@ -53,31 +54,62 @@ class Evidence(NamedTuple):
     def positive(self) -> dict[str, Any]:
         """For each kind of gap, where the search found one."""
         found = {name: places != NONE for name, places in self.witnesses.places.items()}
+        if "arm_min" in found:
+            found["outside_min"] = found["arm_min"] & ~self.witnesses.best_arms  # type: ignore[operator]
         return found if self.below is None else found | {"margin": self.below}
 
 
+class Instance(NamedTuple):
+    """The numbers that the facts depend on."""
+
+    means: Any
+    alpha: Any
+    std: Any = None
+
+
 @jax.jit
-def facts_of(structure: Structure, evidence: Evidence, means: Array, alpha: Array) -> Facts:
-    """The facts of one instance, as smooth functions of the means and alpha."""
-    witnesses = evidence.witnesses
+def facts_of(structure: Structure, evidence: Evidence, instance: Instance) -> Facts:
+    """The facts of one instance, as smooth functions of its numbers.
+
+    Rows are padded with arms that have no gap, so that problems share the compiled formulas.
+    """
+    witnesses, (means, alpha, std) = evidence.witnesses, instance
     gains = witnesses.gains(structure, means)
     optimum = gains[witnesses.best]
     facts = {name: alpha * optimum - gains[places] for name, places in witnesses.places.items()}
     if evidence.pivot is not None:
         facts["margin"] = signed(structure, means[evidence.pivot] - means)
-    facts = {name: jnp.where(found, facts[name], 0) for name, found in evidence.positive().items()}
     if "arm_min" in facts:
-        facts["outside_min"] = jnp.where(witnesses.best_arms, 0, facts["arm_min"])
+        facts["outside_min"] = facts["arm_min"]
+    facts = {name: jnp.where(found, facts[name], 0) for name, found in evidence.positive().items()}
     if evidence.allocation is not None:
         facts["lower_rate"] = evidence.allocation.rate(structure, means, optimum)
-    return facts | {"optimum": signed(structure, optimum)}
+    facts |= {"optimum": signed(structure, optimum), "means": means, "std": std}
+    return jax.tree.map(padded_row, facts)
 
 
-def stacked_facts(structure: Structure, evidence: list[Evidence], means: Any, alpha: Any) -> Facts:
+@jax.jit
+def facts_along(
+    structure: Structure, evidence: Evidence, instance: Instance, direction: Instance
+) -> tuple[Facts, Facts]:
+    """The facts, and their slopes in `direction`."""
+    return jax.jvp(partial(facts_of, structure, evidence), (instance,), (direction,))
+
+
+def padded_row(values: Any) -> Any:
+    """A row with zeros up to the length that it has among the facts; a number as it is."""
+    arrays: Any = jnp if checks.is_traced(values) else np
+    return arrays.pad(values, (0, padded(len(values)) - len(values))) if values.ndim else values
+
+
+def stacked_facts(structure: Structure, evidence: list[Evidence], instances: Instance) -> Facts:
     """The facts of every instance, with a first axis of instances."""
-    arrays: Any = jnp if checks.is_traced((structure, means, alpha)) else np
-    rows = zip(evidence, means.reshape(len(evidence), -1), strict=True)
-    facts = [facts_of(structure, found, row, alpha) for found, row in rows]
+    arrays: Any = jnp if checks.is_traced((structure, instances)) else np
+    rows = jax.tree.map(lambda x: x.reshape(len(evidence), -1), (instances.means, instances.std))
+    facts = []
+    for place, found in enumerate(evidence):
+        means, std = jax.tree.map(itemgetter(place), rows)
+        facts.append(facts_of(structure, found, Instance(means, instances.alpha, std)))
     return jax.tree.map(lambda *column: arrays.stack(column), *facts)
 
 
@@ -105,23 +137,21 @@ class Finder(NamedTuple):
             1e-8 * (np.abs(means).max() or 1), slack * (4 if self.structure.is_additive else 64)
         )
 
-    def is_tied(
-        self, evidence: Evidence, means: Means, read: Callable[[Facts], Any] = lambda facts: facts
-    ) -> bool:
-        """Whether what `read` takes from the facts has a kink or a pole at `means`.
+    def is_tied(self, evidence: Evidence, means: Means, names: Sequence[str] = ()) -> bool:
+        """Whether the facts with these `names`, or any, have a kink or a pole at `means`.
 
         Each gap is a difference of maxima, so a random direction and its opposite see any tie.
         """
-        alpha, rule = np.float64(self.alpha), self.rule(means)
-        direction = np.random.default_rng(0).uniform(-1, 1, len(means))
-        own = _along(self.structure, evidence, means, alpha, direction)
-        step = 8 * self.step(means, float(own[0]["optimum"]))
+        here, rule = Instance(means, np.asarray(self.alpha)), self.rule(means)
+        direction = Instance(np.random.default_rng(0).uniform(-1, 1, len(means)), np.zeros(()))
+        facts, own = jax.device_get(facts_along(self.structure, evidence, here, direction))
+        step = 8 * self.step(means, facts["optimum"])
         for side in (-step, step):
-            nearby = self(means + side * direction, rule)[0]
-            slopes = _along(self.structure, nearby, means, alpha, direction)[1]
-            pairs = zip(jax.tree.leaves(read(slopes)), jax.tree.leaves(read(own[1])), strict=True)
-            if not all(np.allclose(one, other, rtol=1e-9, atol=1e-11) for one, other in pairs):
-                return True
+            nearby = self(means + side * direction.means, rule)[0]
+            slopes = jax.device_get(facts_along(self.structure, nearby, here, direction)[1])
+            for name in names or ["optimum", *nearby.positive()]:
+                if not np.allclose(slopes[name], own[name], rtol=1e-9, atol=1e-11):
+                    return True
         return False
 
     def warn_of_ties(self, evidence: list[Evidence], means: Float[np.ndarray, "... arms"]) -> None:
@@ -152,8 +182,3 @@ def why_no_gaps(problem: Problem, alpha: float | None) -> str | None:
     if problem.structure.minimize and alpha != 1:
         return "the theory covers costs only with alpha = 1"
     return None
-
-
-@jax.jit
-def _along(structure: Structure, evidence: Evidence, means: Any, alpha: Any, direction: Any) -> Any:
-    return jax.jvp(partial(facts_of, structure, evidence, alpha=alpha), (means,), (direction,))

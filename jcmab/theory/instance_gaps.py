@@ -1,6 +1,6 @@
 """The gaps of a problem."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float
 from jcmab.checks import is_traced
 from jcmab.errors import InputError
 from jcmab.problem import Problem
-from jcmab.theory.evidence import Finder, checked_alpha, stacked_facts, why_no_gaps
+from jcmab.theory.evidence import Finder, Instance, checked_alpha, stacked_facts, why_no_gaps
 from jcmab.theory.precision import concrete, float64, in_float64
 from jcmab.theory.search.choose import search_for
 from jcmab.theory.search.listing import Listing, listing_limit
@@ -78,9 +78,12 @@ def gaps(problem: Problem, *, alpha: float | None = None) -> Gaps:
             finder.warn_of_ties(evidence, means)
 
     def values(inputs: Any) -> dict[str, Any]:
-        facts = stacked_facts(inputs[0], evidence, *inputs[1:])
-        names = [each.name for each in fields(Gaps) if each.name != "note"]
-        return {name: facts[name] if means.ndim == 2 else facts[name][0] for name in names}
+        facts = stacked_facts(inputs[0], evidence, Instance(*inputs[1:]))
+        rows = slice(None) if means.ndim == 2 else 0
+        found = {name: facts[name][rows] for name in ("optimum", "delta_min", "delta_max")}
+        for part, size in (("arm", structure.num_arms), ("cluster", structure.num_clusters)):
+            found |= {name: facts[name][rows, :size] for name in (f"{part}_min", f"{part}_max")}
+        return found
 
     return Gaps(**in_float64(values, inputs), note=notes[0])
 

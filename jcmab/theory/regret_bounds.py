@@ -7,12 +7,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from jcmab import checks
 from jcmab.checks import is_traced
 from jcmab.errors import InputError, unknown_name
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.theory.case import Case, Inputs, Setting
-from jcmab.theory.catalogue import BOUNDS, Terms
+from jcmab.theory.catalogue import BOUNDS, Bound, Terms
 from jcmab.theory.evidence import Facts, stacked_facts
 from jcmab.theory.precision import float64, in_float64
 from jcmab.theory.thresholds import Smoothness
@@ -102,10 +103,9 @@ def bounds(
             finder.warn_of_ties(evidence, case.rows)
 
     def values(names: tuple[str, ...], inputs: Inputs) -> dict[str, Any]:
-        facts = stacked_facts(inputs.structure, evidence, inputs.means, inputs.alpha)
-        rows = jax.tree.map(lambda x: x.reshape(case.rows.shape), (inputs.means, inputs.std))
+        facts = stacked_facts(inputs.structure, evidence, inputs.instances)
         shape = (*inputs.means.shape[:-1], *inputs.horizon.shape)
-        found = _evaluate(names, case.setting(inputs), facts, *rows, inputs.horizon.reshape(-1))
+        found = _evaluate(names, case.setting(inputs), facts, inputs.horizon.reshape(-1))
         return {name: value.reshape(shape) for name, value in found.items()}
 
     def alone(name: str) -> Any:
@@ -126,6 +126,15 @@ def bounds(
     )
 
 
+def required(name: str, case: Case) -> Bound:
+    """The bound `name`, for a single horizon, if it holds for `case`. Call it in `float64`."""
+    bound = BOUNDS[checks.choice("bound", name, list(BOUNDS))]
+    checks.number("horizon", case.known.horizon, low=2)
+    if reason := bound.why_not(case):
+        raise left_out(name, reason)
+    return bound
+
+
 def left_out(name: str, reason: str) -> NoSuchBound:
     """The error for a bound whose assumptions fail."""
     return NoSuchBound(f"The bound {name!r} is left out: {reason.rstrip('.')}.")
@@ -133,12 +142,12 @@ def left_out(name: str, reason: str) -> NoSuchBound:
 
 @partial(jax.jit, static_argnums=0)
 def _evaluate(
-    names: tuple[str, ...], setting: Setting, facts: Facts, means: Any, std: Any, horizons: Any
+    names: tuple[str, ...], setting: Setting, facts: Facts, horizons: Any
 ) -> dict[str, Any]:
-    def one(facts: Facts, means: Any, std: Any, n: Any) -> dict[str, Any]:
+    def one(facts: Facts, n: Any) -> dict[str, Any]:
         c = setting.c(facts.get("delta_min")) if {"zeta", "epsilon_greedy"} & {*names} else None
-        terms = Terms(setting, facts, means, std, n, c)
+        terms = Terms(setting, facts, n, c)
         return {name: BOUNDS[name].choose(BOUNDS[name].cases(terms)) for name in names}
 
-    over_horizons = jax.vmap(one, (None, None, None, 0))
-    return jax.vmap(over_horizons, (0, 0, 0, None))(facts, means, std, horizons)
+    over_horizons = jax.vmap(one, (None, 0))
+    return jax.vmap(over_horizons, (0, None))(facts, horizons)

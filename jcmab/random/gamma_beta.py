@@ -96,7 +96,7 @@ def _propose(key: KeyWords, attempt: Any, at: Array, *shapes: Array) -> Array:
     """
     angle_bits, test_bits = threefry(key, 2 * attempt + 2, at)
     radius = jnp.sqrt(-2 * jnp.log(to_uniform(word(key, at, 2 * attempt + 1))))
-    gammas, log_chance, outside = [], 0.0, False
+    gammas, log_chance, outside = [], jnp.float32(0), jnp.asarray(False)
     for shape, direction in zip(shapes, _unit_vector(angle_bits), strict=False):
         d = jnp.where(shape < 1, shape + 2 / 3, shape - 1 / 3)
         y = direction * settle(radius / jnp.sqrt(9 * d))

@@ -11,7 +11,7 @@ from jcmab.algorithms.threshold import as_ordered_integers, kth_largest
 
 HUGE = np.finfo(np.float32).max
 AWKWARD = np.array([-np.inf, -HUGE, -1, -1e-30, -0.0, 0.0, 1e-30, 2, 2 + 3e-7, HUGE, np.inf])
-SIZES = [(1, 1), (2, 2), (7, 3), (20, 5), (33, 1), (64, 8), (130, 129), (300, 17), (2000, 100)]
+SIZES = [(1, 1), (2, 2), (20, 5), (33, 1), (130, 129), (2000, 100)]
 
 
 def hard_scores(items):

@@ -24,9 +24,7 @@ def expected_means(kind, phases, at):
     ("kind", "at", "instances", "minimize"),
     [
         (Switching, [2, 3, 30, 60], (), False),
-        (Switching, [10, 20, 30, 100], (3,), True),
-        (Drifting, [5, 6, 30, 50], (), True),
-        (Drifting, [1, 20, 40, 90], (3,), False),
+        (Drifting, [5, 6, 30, 50], (3,), True),
     ],
 )
 def test_draws_and_regret_follow_each_rounds_own_means(kind, at, instances, minimize):

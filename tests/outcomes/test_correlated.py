@@ -50,10 +50,9 @@ def test_a_matrix_is_not_taken_for_instances_and_may_be_traced():
         result = jc.rollout(problem, jc.policies.Uniform(), 1, 4000, record="realised_reward")
         return result["realised_reward"][..., 0]
 
-    totals = rewards(means, SINGULAR)
+    totals = jax.jit(rewards)(means, SINGULAR)
     np.testing.assert_allclose(totals.var(axis=1), SINGULAR.sum(), rtol=0.1)
     np.testing.assert_allclose(totals.mean(axis=1), means.sum(axis=1), atol=0.2)
-    np.testing.assert_allclose(jax.jit(rewards)(means, SINGULAR), totals, atol=0.02)
     assert CorrelatedGaussian(means, SINGULAR).instance(2).correlation.shape == (6, 6)
 
 

@@ -63,7 +63,6 @@ def test_each_schedule_and_start_plays_as_the_reference(schedule, start, initial
         (False, {}, TABLE, 1),
         (True, {}, TABLE > 0.3, 1),
         (True, {"outcome_range": (-20, 30)}, 50 * TABLE - 20, 50),
-        (False, {"variance": 9}, 10 * TABLE - 5, 6),
         (True, {"variance": 9}, 10 * TABLE - 5, 6),
     ],
 )

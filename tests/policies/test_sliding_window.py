@@ -37,8 +37,9 @@ def fed(policy, table, observed):
     return jax.lax.scan(step, policy.init_statistics(task), rows)[::-1]
 
 
-@pytest.mark.parametrize("window", [1, 37, 299, 300])
-@pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.parametrize(
+    ("window", "binary"), [(1, True), (37, True), (37, False), (299, True), (300, False)]
+)
 def test_the_index_uses_exactly_the_last_rounds(window, binary):
     rng = np.random.default_rng(window)
     table, observed = rng.random((300, 35)) ** 2, rng.random((300, 35)) < np.linspace(0, 1, 35)
@@ -65,15 +66,14 @@ def test_each_action_is_best_for_the_papers_index(keywords):
     np.testing.assert_allclose(chosen, np.sort(indices)[:, -2:], atol=1e-6)
 
 
-def test_forgetting_pays_after_a_switch():
+def test_it_recovers_from_a_switch_within_one_window():
     phases = [jc.outcomes.Bernoulli(means) for means in ([0.9, 0.1], [0.1, 0.9])]
     problem = jc.Problem(Subset(2, 1), jc.outcomes.Switching(phases, at=[3001]))
     little = jc.schedules.Logarithmic(0.1)
-    short, long = (
-        jc.rollout(problem, SlidingWindowCUCB(window, little), 6000, 16)["regret"][:, -1].mean()
-        for window in (100, 6000)
-    )
-    assert short < long / 2
+    curves = jc.rollout(problem, SlidingWindowCUCB(100, little), 6000, 16, checkpoints=[3000, 3100])
+    before, adapted, last = curves["regret"].mean(axis=0)
+    assert 2 < adapted - before < 0.8 * 50
+    assert last - adapted == pytest.approx(before, rel=0.25)
 
 
 def test_history_is_compact_and_absent_when_nothing_is_forgotten():

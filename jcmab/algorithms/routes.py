@@ -138,7 +138,9 @@ def _floor(best: Float[Array, "*shape"], tolerance: float) -> Float[Array, "*sha
 def _among_few(scores: list[Array], moves: Array, luck: Array, tolerance: float) -> Array:
     floor = _floor(reduce(jnp.maximum, scores), tolerance)
     tied = [(score >= floor).astype(jnp.int32) for score in scores]
-    rank = to_below(luck, reduce(jnp.add, tied))
+    count = reduce(jnp.add, tied)
+    # The same rank either way, but the wide product in `to_below` is slow.
+    rank = (luck >> 31).astype(jnp.int32) * (count - 1) if len(tied) == 2 else to_below(luck, count)
     choice = jnp.broadcast_to(moves[0][:, None], luck.shape)
     for passed, move in zip(tied, moves[1:], strict=False):
         rank -= passed

@@ -192,3 +192,11 @@ def test_refusals():
         cyclic.action_with(keys(1)[0], 1)
     with pytest.raises(InputError, match="at least 0"):
         jc.Problem(cyclic, jc.outcomes.Gaussian([1, -1, 1, 1], 1.0))
+
+
+def test_ties_of_two_are_fair_coins_at_every_level():
+    # 40 levels of two edges use more than one random word.
+    path = Path(np.repeat([(v, v + 1) for v in range(40)], 2, axis=0), 0, 40)
+    coins = np.array(solve(path, np.ones((4000, 80)))) % 2 * 2 - 1
+    assert np.abs(coins.mean(axis=0)).max() < 0.07
+    assert np.abs(coins.T @ coins / 4000 - np.eye(40)).max() < 0.07

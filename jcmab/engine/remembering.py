@@ -25,6 +25,7 @@ from jcmab.engine.files import write_atomically
 
 Value = TypeVar("Value")
 
+_FLAG_PREFIXES = ("JAX_", "XLA_", "LIBTPU_")
 _folder: Path | None = None
 
 
@@ -34,12 +35,14 @@ def remembering(root: Path) -> Iterator[None]:
     global _folder
     source = [file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))]
     versions = [library.__version__ for library in (jax, jaxlib, equinox, np)]
-    flags = [os.environ.get(name) for name in ("XLA_FLAGS", "LIBTPU_INIT_ARGS")]
+    flags = sorted(item for item in os.environ.items() if item[0].startswith(_FLAG_PREFIXES))
     # Machine code suits one processor, and hosts may share a home folder.
     machine = platform.node(), jax.local_devices()[0].client.platform_version
     # If the user has turned JAX's cache on, it serves alone: what it loads cannot be saved again.
-    if not jax.config.jax_compilation_cache_dir:
-        _folder = root / _digest((source, versions, flags, machine, repr(jax.config.values)))
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        _folder = root / _digest(
+            (source, versions, flags, machine, jax.config.values["jax_enable_x64"])
+        )
     try:
         yield
     finally:

@@ -24,15 +24,23 @@ def swept(table: Table, build: Callable[[Table], Any], place: Place = ()) -> Swe
     sweeps = dict(_find(table, ()))
     if not sweeps:
         return Sweep.of(build(table))
-    choices = {}
-    for name, (path, given) in zip(_names(sweeps), sweeps.items(), strict=True):
+    names = dict(zip(sweeps, _names(sweeps), strict=True))
+    choices: dict[Place, dict[Any, Any]] = {}
+    axes: dict[str, list[Any]] = {}
+    for path, name in names.items():
         with within(".".join(map(str, place + path))):
-            choices[name] = _choices(given)
+            given = _choices(sweeps[path])
+            choices[path] = given if isinstance(given, dict) else {value: value for value in given}
+            if set(axes.setdefault(name, list(given))) != set(given):
+                raise InputError(
+                    f"The sweeps named {name!r} move together, so they need the same labels: "
+                    f"{axes[name]!r:.80}. Use sweep = {{ label = value, ... }}, or another name."
+                )
 
-    def build_setting(**values: Any) -> Any:
-        return build(_fill(table, dict(zip(sweeps, values.values(), strict=True))))
+    def build_setting(**labels: Any) -> Any:
+        return build(_fill(table, {path: choices[path][labels[names[path]]] for path in names}))
 
-    return sweep(build_setting, **choices)
+    return sweep(build_setting, **axes)
 
 
 def _find(value: Any, path: Place) -> Iterator[tuple[Place, Table]]:
@@ -94,7 +102,8 @@ def _names(sweeps: dict[Place, Table]) -> list[str]:
     for path, table in zip(paths, sweeps.values(), strict=True):
         is_enough = uses[path[-1]] == 1 and path[-1] not in _VAGUE and not path[-1].isdigit()
         name = table.get("name", "_".join(path[-1 if is_enough else -2 :]))
-        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w*", name) or name in names:
+        is_taken = name in names and "name" not in table
+        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w*", name) or is_taken:
             raise InputError(
                 f"{name!r} cannot name the sweep of {'.'.join(path)}. Give it a word of its own "
                 'with name = "...".'

@@ -79,6 +79,11 @@ def test_plot_redraws_a_saved_result(jcmab, saved, options, text):
     assert text in Path("figures/one.svg").read_text(encoding="utf-8")
 
 
+def test_plot_lays_bounds_over_a_saved_result(jcmab, saved):
+    jcmab("plot out --kind bounds --out one.svg")
+    assert "trivial" in Path("one.svg").read_text(encoding="utf-8").lower()
+
+
 def test_plot_keeps_the_chosen_policies(jcmab, saved):
     jcmab("plot out/result.nc --out one.svg --policy greedy(gamma=20)")
     labels = re.findall(r"greedy\(gamma=\d+\)", Path("one.svg").read_text(encoding="utf-8"))

@@ -6,10 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from jax.experimental.compilation_cache import compilation_cache
 
 import jcmab as jc
 from jcmab.cli import figures, folder
@@ -167,24 +169,36 @@ def test_shards_merge_into_the_whole(jcmab, no_figures, expected):
     assert "not rerun" in jcmab("run my.toml --out out").out
 
 
-def test_a_later_command_reuses_the_compiled_loop(jcmab, no_figures, monkeypatch, expected):
-    compiling._cached_program.cache_clear()
-    jcmab("run my.toml --out first --seed 1")
-    compiling._cached_program.cache_clear()
+@pytest.fixture
+def without_jax_cache():
+    former = jax.config.jax_compilation_cache_dir
+    compilation_cache.set_cache_dir(None)
+    compilation_cache.reset_cache()
+    yield
+    compilation_cache.set_cache_dir(former)
+    compilation_cache.reset_cache()
+
+
+def test_a_later_command_reuses_the_compiled_loop(
+    jcmab, no_figures, without_jax_cache, monkeypatch
+):
+    def in_a_new_process(line):
+        compiling._cached_program.cache_clear()
+        jcmab(line)
+
+    text = Path("my.toml").read_text()
+    Path("gains.toml").write_text(text.replace("k = 2", "k = 3"))
+    Path("costs.toml").write_text(text.replace("k = 2", "k = 3\nminimize = true"))
+    in_a_new_process("run gains.toml --out first --seed 1")
     with monkeypatch.context() as patch:
         patch.setattr(compiling.Program, "lowered", property(forbidden))
-        jcmab("run my.toml --out second")
-        xr.testing.assert_equal(jc.load("second/result.nc"), expected)
-        Path("other.toml").write_text(
-            Path("my.toml").read_text().replace("k = 2", "k = 2\nminimize = true")
-        )
+        in_a_new_process("run gains.toml --out loaded")
         with pytest.raises(AssertionError, match="spared"):
-            jcmab("run other.toml")
-    compiling._cached_program.cache_clear()
+            in_a_new_process("run costs.toml")
     for entry in Path("cache").glob("jcmab/programs/*/*"):
         entry.write_bytes(entry.read_bytes()[:50])
-    jcmab("run my.toml --out third")
-    xr.testing.assert_equal(jc.load("third/result.nc"), expected)
+    in_a_new_process("run gains.toml --out compiled")
+    xr.testing.assert_equal(jc.load("loaded/result.nc"), jc.load("compiled/result.nc"))
 
 
 def test_two_processes_write_one_result(jcmab, expected):

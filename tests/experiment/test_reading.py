@@ -178,6 +178,21 @@ def test_sweeps_label_each_setting_with_its_own_values(read):
     assert experiment.policies["CUCB(zeta=3)"].schedule.c == 3
 
 
+def test_sweeps_of_one_name_move_together(read):
+    def paths(targets):
+        grids = (
+            "{ name = 'size', sweep = { small = { grid = [2, 2] }, large = { grid = [3, 3] } } }"
+        )
+        target = f"{{ name = 'size', sweep = {targets} }}"
+        return read(f'type = "Path", edges = {grids}, source = 0, target = {target}', HALVES)
+
+    problems = paths("{ large = 8, small = 3 }").problems
+    assert problems.axes == {"size": ["small", "large"]}
+    assert [(p.structure.num_arms, p.structure.target) for p in problems.parts] == [(4, 3), (12, 8)]
+    with pytest.raises(jc.InputError, match="need the same labels"):
+        paths("[3, 8]")
+
+
 def test_a_vague_key_takes_its_tables_name(read):
     experiment = read(
         outcomes=means('{ rule = "uniform", seed = { sweep = [1, 2] } }'),

@@ -135,7 +135,7 @@ def _unstacked(actions: Action, batch_axes: int) -> list[Action]:
     leaves, tree = jax.tree.flatten(actions)
     leaves = [np.asarray(leaf) for leaf in leaves]
     places = np.ndindex(leaves[0].shape[:batch_axes])
-    return [tree.unflatten([np.asarray(leaf[place]) for leaf in leaves]) for place in places]
+    return [jax.tree.unflatten(tree, [np.asarray(leaf[at]) for leaf in leaves]) for at in places]
 
 
 def _entries(action: Action) -> tuple[tuple[Any, ...], ...]:
@@ -149,9 +149,8 @@ def _reads_back(structure: Structure, action: Action) -> bool:
         read = structure.action_from(structure.describe(action))
     except (InputError, IndexError):
         return False
-    return np.array_equal(
-        *(structure.arm_mask(jax.tree.map(jnp.asarray, a)) for a in (read, action))
-    )
+    masks = [structure.arm_mask(jax.tree.map(jnp.asarray, each)) for each in (read, action)]
+    return np.array_equal(masks[0], masks[1])
 
 
 def within_range(

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -104,7 +105,7 @@ def _solve_in_turn(
         reward = partial(structure.expected_reward, means=clipped)
         return following, (action, (reward(action), jax.vmap(reward)(listed)))
 
-    return lax.scan(call, oracle.init(structure), (np.arange(len(weights)), weights))[1]
+    return lax.scan(call, oracle.init(structure), (jnp.arange(len(weights)), weights))[1]
 
 
 def _require_guarantee(

@@ -99,7 +99,7 @@ def _check_moments(
 ) -> None:
     noise, width = values - means, np.diff(outcomes.support)[0]
     width = width if np.isfinite(width) else np.ptp(values, axis=0) + np.abs(means).max(axis=0)
-    for span in [slice(None), *np.split(np.arange(_DRAWS), _SPANS)]:
+    for span in [np.arange(_DRAWS), *np.split(np.arange(_DRAWS), _SPANS)]:
         count = len(noise[span])
         # As in Bernstein's inequality, the second term allows for outcomes too rare to be seen.
         slack = _STANDARD_ERRORS * (noise[span].std(axis=0) / count**0.5 + 3 * width / count)

@@ -49,7 +49,7 @@ def check_structure(structure: Structure, *, seed: int = 0) -> None:
     shares[::2], steps[::2] = shares[::2] ** 8, 1
     raised = np.minimum(shares + steps * rng.uniform(0.01, 0.5, (_RUNS, 1)), 1)
     means = within_range(structure, np.stack([shares, raised], axis=1))
-    draws = rng.random((_RUNS, 2, structure.num_arms), np.float32)
+    draws: Any = rng.random((_RUNS, 2, structure.num_arms), np.float32)
     draws = draws < 0.5 if structure.needs_binary_outcomes else draws
 
     shared = structure, listed_actions(structure)

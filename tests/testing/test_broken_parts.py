@@ -118,7 +118,7 @@ def test_a_broken_policy_is_caught(message, members):
 
 def test_an_index_of_nan_is_caught():
     policy = broken(jc.policies.IndexPolicy, index=lambda s, task, x, k, t: x.sums / x.counts)
-    with pytest.raises(CheckFailed, match="NaN. In round 1 on Neighbours"):
+    with pytest.raises(CheckFailed, match=r"NaN\. In round 1 on Neighbours"):
         check_policy(policy, PROBLEM)
 
 

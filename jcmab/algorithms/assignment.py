@@ -74,7 +74,7 @@ class Tables(eqx.Module):
 def _bundles(cell_of_arm: Int[np.ndarray, " arms"]) -> Bundles:
     cells, groups = np.unique(cell_of_arm, return_inverse=True)
     of_arm = np.argsort(size_order(groups, len(cells)))[groups].astype(np.int32)
-    return Bundles(of_arm, Segments(groups, len(cells), np.arange(len(groups))))
+    return Bundles(of_arm, Segments(groups, len(cells), np.arange(len(groups))))  # type: ignore[arg-type]
 
 
 @runs_last

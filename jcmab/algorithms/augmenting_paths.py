@@ -72,7 +72,9 @@ def assign_by_paths(
 
         nearest = settle(fold(jnp.minimum, jnp.where(closed, jnp.inf, distances)))
         # Among the nearest columns a free one goes first, as it ends the search.
-        luck = tickets.values | (owners < 0) << TICKET_BITS
+        # The order of the others changes with the root, or every search would go the same way.
+        luck = tickets.values ^ tickets.scrambler(root >> order.name_bits)
+        luck |= (owners < 0) << TICKET_BITS
         winner = settle(fold(jnp.maximum, (distances == nearest) * luck))
         found = searching & (winner >> TICKET_BITS > 0)
         # Each closed column's price falls by how much nearer it was than the free one.

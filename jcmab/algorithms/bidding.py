@@ -4,6 +4,8 @@ Every row that ends up with a column holds its cheapest at the final prices, whi
 shortest augmenting paths need to finish exactly.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
@@ -13,7 +15,7 @@ from jcmab.algorithms.cost_tables import Cells, Table
 from jcmab.algorithms.tickets import TICKET_BITS, Tickets
 from jcmab.lanes import fold, row_numbers, settle, store
 
-_ROUNDS = 4
+_LEAST_ROUNDS = 4
 
 Prices = Float[Array, "columns lanes"]
 
@@ -26,12 +28,8 @@ def first_prices(
     They are worked out afresh from the costs, so no error of the hint carries over.
     """
     hint = settle(jnp.clip(hint, -scale, scale))
-    least = table.reduce(
-        costs, jnp.minimum, jnp.inf, lambda at: at.costs - at.of_column(hint), per="row"
-    )
-    prices = table.reduce(
-        costs, jnp.minimum, jnp.inf, lambda at: at.costs - at.of_row(least), per="column"
-    )
+    least = table.least(costs, lambda at: at.costs - at.of_column(hint))
+    prices = table.least(costs, lambda at: at.costs - at.of_row(least), per="column")
     # Columns that may stay free must start level. The others are centred, to keep their digits.
     centre = fold(jnp.add, jnp.where(spare, 0, prices)) / jnp.maximum((~spare).sum(), 1)
     return jnp.where(spare, 0, prices - centre)
@@ -39,7 +37,7 @@ def first_prices(
 
 def price_scale(table: Table, costs: Array) -> Float[Array, " lanes"]:
     """How large a price may be without rounding away the costs that matter."""
-    least = table.reduce(costs, jnp.minimum, jnp.inf, lambda at: at.costs, per="row")
+    least = table.least(costs, lambda at: at.costs)
     return settle(fold(jnp.add, jnp.abs(least)) * (2 / len(least)))
 
 
@@ -52,11 +50,14 @@ def bid(
     """
     rows, lanes = order.values.shape
     columns = len(prices)
-    # Rows with the same costs should not all go for the same column.
-    tastes = order.values & -(1 << tickets.name_bits)
 
-    def one_round(_: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-        prices, owners, choices, waiting = state
+    # The sparser the table, the cheaper a round is beside the searches that it saves.
+    rounds = max(_LEAST_ROUNDS, rows * columns // (4 * table.arms.size))
+
+    def one_round(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        done, prices, owners, choices, waiting = state
+        # Rows with equal costs should not all want the same column, nor the same in each round.
+        tastes = tickets.scrambler((order.values >> order.name_bits) * (2 * done + 1))
         luck = settle(tickets.values | (owners < 0) << TICKET_BITS)
 
         def net(at: Cells) -> Array:
@@ -69,10 +70,10 @@ def bid(
             is_chosen = at.of_column(row_numbers(columns)) == at.of_row(choices)
             return jnp.where(is_chosen, jnp.inf, net(at))
 
-        best = table.reduce(costs, jnp.minimum, jnp.inf, net, per="row")
-        liked = tickets.holder(table.reduce(costs, jnp.maximum, 0, liking, per="row"))
+        best = table.least(costs, net)
+        liked = tickets.holder(-table.least(costs, lambda at: -liking(at)))
         choices = store(jnp.where(waiting < 0, choices, liked))
-        second = table.reduce(costs, jnp.minimum, jnp.inf, others, per="row")
+        second = table.least(costs, others)
         places = addresses.of(choices, lanes)
         bids = jnp.full(prices.size, -1, jnp.int32).at[places].max(waiting).reshape(prices.shape)
         winners = store(order.holder(jnp.maximum(bids, 0)))
@@ -81,9 +82,11 @@ def bid(
         )
         owners = store(jnp.where(bids < 0, owners, winners))
         waiting = jnp.where(addresses.read(owners, places) == row_numbers(rows), -1, order.values)
-        return prices - jnp.where(bids < 0, 0, cuts), owners, choices, waiting
+        return done + 1, prices - jnp.where(bids < 0, 0, cuts), owners, choices, waiting
 
     nobody = jnp.full(prices.shape, -1, jnp.int32)
-    start = prices, nobody, jnp.zeros_like(order.values), order.values
-    prices, owners, _, waiting = lax.fori_loop(0, _ROUNDS, one_round, start)
+    start = 0, prices, nobody, jnp.zeros_like(order.values), order.values
+    _, prices, owners, _, waiting = lax.while_loop(
+        lambda state: (state[0] < rounds) & (state[-1].max() >= 0), one_round, start
+    )
     return prices, owners, waiting

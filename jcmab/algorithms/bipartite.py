@@ -5,14 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jcmab.algorithms.segments import size_order
-
 
 class Assignment(NamedTuple):
     """The edges that lie in a largest matching, turned so that each joins a row to a column.
 
     The largest matchings are exactly those that match every row (Dulmage and Mendelsohn).
-    Rows and columns are numbered from the fewest neighbours up, as `Segments` lists them.
     """
 
     arms: Int[np.ndarray, " playable"]
@@ -47,21 +44,11 @@ def as_assignment(edges: Int[np.ndarray, "arms 2"]) -> Assignment:
     cycle = csgraph.connected_components(steps, connection="strong")[1]
     arms = np.flatnonzero(spare[left] | spare[right] | (cycle[left] == cycle[displaced[right]]))
     row_ends, column_ends = np.where(spare[left], (right, left), (left, right))[:, arms]
-    number = np.zeros(count, np.int32)
-    row_nodes, column_nodes = map(_by_degree, np.unique([row_ends, column_ends], axis=1))
-    number[row_nodes], number[column_nodes] = range(len(row_nodes)), range(len(column_nodes))
-    return Assignment(
-        arms.astype(np.int32),
-        number[row_ends],
-        number[column_ends],
-        spare[column_nodes],
-        number[mate[row_nodes]],
-    )
-
-
-def _by_degree(ends: Int[np.ndarray, " arms"]) -> Int[np.ndarray, " nodes"]:
-    nodes, groups = np.unique(ends, return_inverse=True)
-    return nodes[size_order(groups, len(nodes))]
+    row_nodes, rows = np.unique(row_ends, return_inverse=True)
+    column_nodes, columns = np.unique(column_ends, return_inverse=True)
+    example = np.searchsorted(column_nodes, mate[row_nodes])
+    arms, rows, columns = np.array([arms, rows, columns], np.int32)
+    return Assignment(arms, rows, columns, spare[column_nodes], example)
 
 
 def adjacency(tails: Int[np.ndarray, " arcs"], heads: Int[np.ndarray, " arcs"], nodes: int) -> Any:

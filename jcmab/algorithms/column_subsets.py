@@ -58,8 +58,8 @@ def _first_cheapest(costs: Float[Array, "rows columns lanes"]) -> Int[Array, "ro
             addresses.read(jnp.asarray(table), row_numbers(row + 1) * table.shape[1] + subset)
         )
         rests, members = _split(moves)
-        sums = _read(least[row - 1], rests) + _read(costs, row * columns + members)
-        subset, column = _split(_best(store(sums), moves))
+        totals = _read(least[row - 1], rests) + _read(costs, row * columns + members)
+        subset, column = _split(_best(store(totals), moves))
         chosen.append(column)
     return jnp.stack([subset, *reversed(chosen)])
 

@@ -5,19 +5,17 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jcmab.algorithms import addresses
-from jcmab.algorithms.segments import Segments
 from jcmab.lanes import fold, row_numbers, settle, store, take, take_shared
-
-Combine = Callable[[Array, Array], Array]
 
 
 class Cells(NamedTuple):
-    """Some cells of a table: their costs, and arrays by row or by column spread over them."""
+    """The cells of a table: their costs, and arrays by row or by column spread over them."""
 
     costs: Float[Array, "*cells lanes"]
     of_row: Callable[[Array], Array]
@@ -39,18 +37,13 @@ class FullTable(eqx.Module):
         columns = costs.shape[1]
         return addresses.read(costs, addresses.of(row * columns + row_numbers(columns), len(row)))
 
-    def reduce(
-        self,
-        costs: Array,
-        combine: Combine,
-        identity: Any,
-        term: Callable[[Cells], Array],
-        *,
-        per: str,
-    ) -> Array:
-        """Combine `term` over the cells of each "row" or each "column"."""
-        terms = term(Cells(costs, lambda by_row: by_row[:, None], lambda by_column: by_column))
-        return settle(fold(combine, terms.swapaxes(0, 1) if per == "row" else terms))
+    def least(self, costs: Array, term: Callable[[Cells], Array], *, per: str = "row") -> Array:
+        """The least `term` among the cells of each "row" or each "column"."""
+        if per == "row":
+            cells = Cells(costs.swapaxes(0, 1), lambda row: row, lambda column: column[:, None])
+        else:
+            cells = Cells(costs, lambda row: row[:, None], lambda column: column)
+        return settle(fold(jnp.minimum, term(cells)))
 
     def arms_at(self, columns: Int[Array, "rows lanes"]) -> Int[Array, "rows lanes"]:
         """The arm that joins each row to its column."""
@@ -62,21 +55,17 @@ class SparseTable(eqx.Module):
     """A cell for each edge, sorted by row. It has the methods of `FullTable`."""
 
     arms: Int[Array, " cells"]
+    rows: Int[Array, " cells"]
     columns: Int[Array, " cells"]
     starts: Int[Array, " rows+1"]
-    lines: dict[str, Segments]
     longest: int = eqx.field(static=True)
     width: int = eqx.field(static=True)
 
-    def __init__(self, arms: np.ndarray, rows: np.ndarray, columns: np.ndarray):
-        sizes, cells = np.bincount(rows), (np.arange(len(arms)), rows, columns)
-        self.longest, self.width = int(sizes.max()), int(columns.max()) + 1
-        self.arms, self.columns = arms, columns  # type: ignore[assignment]
+    def __init__(self, arms: Any, rows: Any, columns: Any):
+        self.arms, self.rows, self.columns = arms, rows, columns
+        sizes = np.bincount(rows)
         self.starts = np.r_[0, sizes.cumsum()].astype(np.int32)
-        self.lines = {
-            "row": Segments(rows, len(sizes), cells),
-            "column": Segments(columns, self.width, cells),
-        }
+        self.longest, self.width = int(sizes.max()), int(columns.max()) + 1
 
     def arrange(self, costs: Float[Array, "arms lanes"]) -> Float[Array, "cells lanes"]:
         return store(take_shared(costs, self.arms))
@@ -88,28 +77,16 @@ class SparseTable(eqx.Module):
         empty = jnp.full((self.width, len(row)), jnp.inf, costs.dtype)
         return empty.at[columns, jnp.arange(len(row))].set(take(costs, cells), mode="drop")
 
-    def reduce(
-        self,
-        costs: Array,
-        combine: Combine,
-        identity: Any,
-        term: Callable[[Cells], Array],
-        *,
-        per: str,
-    ) -> Array:
-        def at(places: tuple[Array, Array, Array]) -> Array:
-            cells, rows, columns = places
-            spreads = partial(take_shared, rows=rows), partial(take_shared, rows=columns)
-            return term(Cells(take_shared(costs, cells), *spreads))
-
-        return settle(self.lines[per].reduce(combine, identity, at))
+    def least(self, costs: Array, term: Callable[[Cells], Array], *, per: str = "row") -> Array:
+        spreads = partial(take_shared, rows=self.rows), partial(take_shared, rows=self.columns)
+        terms = term(Cells(costs, *spreads))
+        if per == "row":
+            return jax.ops.segment_min(terms, self.rows, len(self.starts) - 1)
+        return jax.ops.segment_min(terms, self.columns, self.width)
 
     def arms_at(self, columns: Int[Array, "rows lanes"]) -> Int[Array, "rows lanes"]:
-        def chosen(places: tuple[Array, Array, Array]) -> Array:
-            cells, rows, column = places
-            return (take_shared(columns, rows) == column[:, None]) * cells[:, None]
-
-        return take_shared(self.arms, self.lines["row"].reduce(jnp.maximum, 0, chosen))
+        is_chosen = take_shared(columns, self.rows) == self.columns[:, None]
+        return jax.ops.segment_max(is_chosen * self.arms[:, None], self.rows, len(columns))
 
 
 Table = FullTable | SparseTable

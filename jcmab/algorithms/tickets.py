@@ -32,6 +32,10 @@ class Tickets(NamedTuple):
         """How many of the lowest bits name the item."""
         return (len(self.values) - 1).bit_length()
 
+    def scrambler(self, luck: Int32[Array, "*slots lanes"]) -> Int32[Array, "*slots lanes"]:
+        """Bits made from `luck` whose exclusive or with the tickets reorders them, names intact."""
+        return (luck << self.name_bits) & ((1 << TICKET_BITS) - 1)
+
     def holder(self, ticket: Int32[Array, "*slots lanes"]) -> Int32[Array, "*slots lanes"]:
         """The item that holds `ticket`. Bits from the 30th up are ignored."""
         count = len(self.values)

@@ -3,13 +3,12 @@
 from typing import Self
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jcmab.algorithms.assignment import cheapest_matching
-from jcmab.oracles.base import ExactOracle, OracleState
+from jcmab.oracles.base import ExactOracle
 from jcmab.oracles.defaults import default_oracle
 from jcmab.structures import Matching, Structure
-from jcmab.structures.base import Action
 
 
 class Hungarian(ExactOracle):
@@ -30,10 +29,10 @@ class Hungarian(ExactOracle):
     def solve(
         self,
         structure: Structure,
-        state: OracleState,
+        state: Float[Array, " columns"],
         key: PRNGKeyArray,
         weights: Float[Array, " arms"],
-    ) -> tuple[OracleState, Action]:
+    ) -> tuple[Float[Array, " columns"], Int[Array, " size"]]:
         assert isinstance(structure, Matching)
         costs = weights if structure.minimize else -weights
         return cheapest_matching(structure.tables, key, costs, state)

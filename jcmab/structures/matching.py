@@ -19,6 +19,9 @@ from jcmab.parts import Static
 from jcmab.structures.linear import Linear
 from jcmab.structures.on_graph import OnGraph
 
+MAX_SIZE = 100_000
+"""The most edges in one matching. The time of a round grows with its square."""
+
 
 class Matching(Linear, OnGraph):
     """Play a largest matching of a bipartite graph, and earn the sum of its edges' outcomes.
@@ -42,8 +45,14 @@ class Matching(Linear, OnGraph):
         graph = as_graph(edges, directed=None, bipartite=True)
         self.minimize = checks.flag("minimize", minimize)
         self.source_graph = Static(graph)
-        self.assignment = Static(as_assignment(graph.edges))
-        self.tables = Tables(self.assignment.value, graph.num_edges)
+        assignment = as_assignment(graph.edges)
+        if len(assignment.example) > MAX_SIZE:
+            raise InputError(
+                f"The largest matchings of this graph have {len(assignment.example):,} edges, and "
+                f"the limit is {MAX_SIZE:,}. Use a part of the graph."
+            )
+        self.assignment = Static(assignment)
+        self.tables = Tables(assignment, graph.num_edges)
 
     @property
     def max_size(self) -> int:

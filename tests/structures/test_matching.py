@@ -171,6 +171,11 @@ def test_a_large_sparse_graph_is_solved_in_tables_that_follow_its_edges():
     assert sum(leaf.size for leaf in jax.tree.leaves(matching)) < 20 * len(edges)
 
 
+def test_matchings_past_the_limit_are_refused():
+    with pytest.raises(jc.InputError, match="limit is 100,000"):
+        Matching(np.arange(100_001)[:, None].repeat(2, axis=1))
+
+
 def test_idle_arms_keep_their_numbers_and_set_no_scale():
     matching = Matching([[0, 0], [0, 1], [1, 1]])
     assert matching.idle_arms.tolist() == [1]

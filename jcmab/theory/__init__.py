@@ -4,10 +4,11 @@ from jcmab.theory import formulas
 from jcmab.theory.audit import Audit
 from jcmab.theory.derivatives import sensitivity
 from jcmab.theory.evidence import TieWarning
+from jcmab.theory.hardest import hardest_instance
 from jcmab.theory.instance_gaps import Gaps, action_gaps, gaps
 from jcmab.theory.invariants import check_audit, under_sampled_bounds
 from jcmab.theory.regret_bounds import Bounds, bounds
-from jcmab.theory.tuning import epsilon_greedy, hardest_instance, tune_epsilon_greedy, tune_zeta
+from jcmab.theory.tuning import epsilon_greedy, tune_epsilon_greedy, tune_zeta
 
 __all__ = [
     "Audit",

@@ -106,14 +106,16 @@ class Audit(Recorder):
         assert isinstance(policy, CUCB)
         rounds = policy.initial_rounds(structure)
         counted = played.t > rounds
-        # CUCB's own radius, whatever a subclass has made of it.
-        radius = CUCB.radius(policy, tally, played.t)
+        now, level = (
+            jnp.maximum(policy.schedule(jnp.float32(t)), 0) for t in (played.t, task.horizon)
+        )  # type: ignore[arg-type]
+        # The proof's radius, whatever the policy has made of it.
+        radius = jnp.where(tally.seen, jnp.sqrt(now / 2 / tally.sizes), jnp.inf)
         is_nice = (jnp.abs(tally.means - task.to_unit(played.means)) < radius).all()
         failed = _failed(played.selected.oracle)
 
         f: Any = self.smoothness or as_smoothness(structure.smoothness)
         f = f if task.span is None else stretched(f, task.span[1])
-        level = jnp.maximum(policy.schedule(jnp.float32(task.horizon)), 0)  # type: ignore[arg-type]
         threshold = sampling_threshold(gap, level, f)
 
         def following(account: Account, held: Bool[Array, " parts"], used: Any) -> Account:

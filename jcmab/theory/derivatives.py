@@ -18,9 +18,17 @@ from jcmab.schedules import Zeta
 from jcmab.structures import Power, Structure
 from jcmab.theory.case import Case, Setting
 from jcmab.theory.catalogue import BOUNDS, Terms
-from jcmab.theory.evidence import Evidence, Facts, Instance, facts_along, facts_of, padded_row
+from jcmab.theory.evidence import (
+    Evidence,
+    Facts,
+    Instance,
+    checked_alpha,
+    facts_along,
+    facts_of,
+    padded_row,
+)
 from jcmab.theory.precision import float64
-from jcmab.theory.regret_bounds import required
+from jcmab.theory.regret_bounds import case_for
 from jcmab.theory.search.listing import Listing
 from jcmab.theory.thresholds import Smoothness
 
@@ -170,13 +178,12 @@ def sensitivity(
     """
     import pandas as pd
 
-    case = Case(_one_instance(problem, instance), horizon, policy, alpha, smoothness)
     with float64():
-        varied = required(bound, case).parameters
+        case = case_for(bound, one_instance(problem, instance), horizon, policy, alpha, smoothness)
         expansion = _Expansion(bound, case)
         sides = expansion.sides()
     point = expansion.point | ({} if case.structure.minimize else {"alpha": case.alpha})
-    names = [name for name in varied if name in point]
+    names = [name for name in BOUNDS[bound].parameters if name in point]
     left, right = np.concatenate([sides[name] for name in ["means", *names]], axis=1) + 0.0
     rounding = 1e-12 * np.abs(np.nan_to_num(sides["means"], posinf=0, neginf=0)).max()
     is_smooth = np.isclose(left, right, rtol=1e-9, atol=rounding)
@@ -193,12 +200,12 @@ def sensitivity(
     return table
 
 
-def _one_instance(problem: Problem, instance: int | None) -> Problem:
-    if not isinstance(problem, Problem):
-        return problem
+def one_instance(problem: Problem, instance: int | None) -> Problem:
+    """The problem of `instance`, which may be None if there is only one."""
+    checked_alpha(problem, None)
     count = problem.outcomes.num_instances
     if instance is None and count > 1:
-        raise InputError(f"The problem has {count} instances. Pick one with instance=.")
+        raise InputError(f"The problem has {count} instances. Pick one, as in problem.instance(0).")
     return problem.instance(checks.whole("instance", instance or 0, 0, count - 1))
 
 

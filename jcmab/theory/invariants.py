@@ -39,7 +39,7 @@ def under_sampled_bounds(
     alpha: float | None = None,
     smoothness: Smoothness | None = None,
 ) -> UnderSampledBounds:
-    """The sums (27) and (28) of each arm, or of each cluster. Other arguments are as in `bounds`."""
+    """The sums (27) and (28) of each arm, or of each cluster. The rest is as in `bounds`."""
     case = Case(problem, checks.number("horizon", horizon), policy, alpha, smoothness)
     if not isinstance(case.policy, CUCB) or case.known.smoothness is None:
         raise InputError("These sums need a CUCB policy and a smoothness. Give both.")
@@ -78,7 +78,8 @@ def check_audit(
     - `counters_within_samples`: N_i <= T_i, and N_C <= T_i for the arms of C.
     - `counters_add_up`: the increments add up to the number of bad rounds.
     - `under_sampled_within_sums`: under-sampled regret <= sum (27) <= sum (28).
-    - `sufficient_rounds_explained`: no sufficiently sampled round was nice with a successful oracle.
+    - `sufficient_rounds_explained`: each sufficiently sampled round was not nice, or its
+      oracle failed.
 
     Args:
         result: What `simulate` or `rollout` returns for one policy, with `record=Audit()`.

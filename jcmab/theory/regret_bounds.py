@@ -13,7 +13,7 @@ from jcmab.errors import InputError, unknown_name
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.theory.case import Case, Inputs, Setting
-from jcmab.theory.catalogue import BOUNDS, Bound, Terms
+from jcmab.theory.catalogue import BOUNDS, Terms
 from jcmab.theory.evidence import Facts, stacked_facts
 from jcmab.theory.precision import float64, in_float64
 from jcmab.theory.thresholds import Smoothness
@@ -126,13 +126,20 @@ def bounds(
     )
 
 
-def required(name: str, case: Case) -> Bound:
-    """The bound `name`, for a single horizon, if it holds for `case`. Call it in `float64`."""
+def case_for(
+    name: str,
+    problem: Problem,
+    horizon: float,
+    policy: Policy | None,
+    alpha: float | None = None,
+    smoothness: Smoothness | None = None,
+) -> Case:
+    """The case of one horizon, if the bound `name` holds for it. Call it in `float64`."""
     bound = BOUNDS[checks.choice("bound", name, list(BOUNDS))]
-    checks.number("horizon", case.known.horizon, low=2)
+    case = Case(problem, checks.number("horizon", horizon, low=2), policy, alpha, smoothness)
     if reason := bound.why_not(case):
         raise left_out(name, reason)
-    return bound
+    return case
 
 
 def left_out(name: str, reason: str) -> NoSuchBound:

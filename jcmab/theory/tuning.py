@@ -1,4 +1,4 @@
-"""Constants and instances that make a bound least or greatest, found with Optax."""
+"""The constants that make a bound least, found with Optax."""
 
 from functools import partial
 from typing import Any
@@ -7,45 +7,25 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
 from jcmab import checks
 from jcmab.errors import InputError
-from jcmab.outcomes.base import like_means
-from jcmab.policies import CUCB, EpsilonGreedy, Policy
+from jcmab.policies import CUCB, EpsilonGreedy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
-from jcmab.structures import Structure
 from jcmab.theory import formulas
 from jcmab.theory.case import Case, Setting
 from jcmab.theory.catalogue import BOUNDS, Terms
-from jcmab.theory.derivatives import Formula, Point
 from jcmab.theory.evidence import (
-    TOLERANCE,
-    Evidence,
     Facts,
-    Instance,
-    checked_alpha,
-    facts_of,
-    padded_row,
 )
 from jcmab.theory.precision import float64
-from jcmab.theory.regret_bounds import required
-from jcmab.theory.search.witnesses import Rule
-from jcmab.theory.thresholds import Smoothness
+from jcmab.theory.regret_bounds import case_for
 
 # Closer to 1, a float64 c keeps under four digits of c - 1.
 _LEAST_EXCESS, _GREATEST_EXCESS = 1e-12, 100.0
 _C_STEPS = 200
-_FLOORED = (
-    "arm_min",
-    "arm_max",
-    "cluster_min",
-    "cluster_max",
-    "delta_min",
-    "outside_min",
-    "margin",
-)
 
 
 def tune_zeta(problem: Problem, horizon: float, policy: CUCB | None = None, **assumed: Any) -> CUCB:
@@ -62,7 +42,7 @@ def tune_zeta(problem: Problem, horizon: float, policy: CUCB | None = None, **as
         return eqx.tree_at(lambda policy: policy.schedule, policy, Zeta(c))
 
     with float64():
-        case = _case("zeta", problem, horizon, with_c(2), **assumed)
+        case = case_for("zeta", problem, horizon, with_c(2), **assumed)
         return with_c(float(_best_c("zeta", case.setting(case.known), case.facts, float(horizon))))
 
 
@@ -75,7 +55,7 @@ def epsilon_greedy(
     """
     c = checks.number("c", c, low=1, strict=True)
     with float64():
-        return _with_gamma(_case("epsilon_greedy", problem, 2, _exploring(policy), **assumed), c)
+        return _with_gamma(case_for("epsilon_greedy", problem, 2, _exploring(policy), **assumed), c)
 
 
 def tune_epsilon_greedy(
@@ -83,71 +63,10 @@ def tune_epsilon_greedy(
 ) -> EpsilonGreedy:
     """`epsilon_greedy` with the c that makes Theorem 4 least at `horizon`."""
     with float64():
-        case = _case("epsilon_greedy", problem, horizon, _exploring(policy), **assumed)
+        case = case_for("epsilon_greedy", problem, horizon, _exploring(policy), **assumed)
         facts = case.facts | {"delta_min": np.full(len(case.rows), case.facts["delta_min"].min())}
         c = _best_c("epsilon_greedy", case.setting(case.known), facts, float(horizon))
         return _with_gamma(case, c)
-
-
-def hardest_instance(
-    problem: Problem,
-    horizon: float,
-    low: ArrayLike,
-    high: ArrayLike,
-    floor: float,
-    bound: str = "gap_dependent",
-    policy: Policy | None = None,
-    *,
-    starts: int = 6,
-    steps: int = 500,
-    seed: int = 0,
-    **assumed: Any,
-) -> Problem:
-    """`problem` with the means from `low` to `high` that make a bound greatest, given Δ_min >= floor.
-
-    This is a local search, with Adam, from the problem's own means and from further random
-    `starts`. Every step searches for the gaps. `assumed` are as in `tune_zeta`.
-    """
-    checked_alpha(problem, None)
-    if problem.outcomes.num_instances > 1:
-        raise InputError("Start from one instance, such as problem.instance(0).")
-    problem = problem.instance(0)
-    with float64():
-        case = _case(bound, problem, horizon, policy, **assumed)
-        if case.no_arm_gaps or bound in ("lower_gaussian", "epsilon_greedy"):
-            raise InputError(
-                case.no_arm_gaps or f"{bound} cannot be climbed by its gradient. Choose another."
-            )
-        own = case.rows[0]
-        low, high = (like_means("end", checks.numbers("Each end", x), own) for x in (low, high))
-        if (low > high).any():
-            raise InputError("low must not lie above high.")
-        for end in (low, high):
-            _with_means(problem, end)
-        floor = checks.number("floor", floor, low=0, strict=True)
-        random = np.random.default_rng(checks.whole("seed", seed, 0))
-        points = [own, *random.uniform(low, high, (checks.whole("starts", starts, 0), len(own)))]
-        climb = partial(_climb, bound, case, low, high, floor, checks.whole("steps", steps))
-        _, means = max(map(climb, points), key=lambda reached: reached[0])
-    if means is None:
-        raise InputError(
-            f"No means in the box were found whose gaps are all at least {floor:g}. Lower the "
-            "floor, widen the box, or start from means that meet it."
-        )
-    return _with_means(problem, means)
-
-
-def _case(
-    name: str,
-    problem: Problem,
-    horizon: float,
-    policy: Policy | None,
-    alpha: float | None = None,
-    smoothness: Smoothness | None = None,
-) -> Case:
-    case = Case(problem, horizon, policy, alpha, smoothness)
-    required(name, case)
-    return case
 
 
 def _exploring(policy: EpsilonGreedy | None) -> EpsilonGreedy:
@@ -161,11 +80,6 @@ def _with_gamma(case: Case, c: Any) -> EpsilonGreedy:
     setting = case.setting(case.known)
     gamma = formulas.exploration_constant(case.facts["delta_min"].min(), setting.m, setting.f, c)
     return EpsilonGreedy(**case.policy.arguments() | {"gamma": float(gamma)})
-
-
-def _with_means(problem: Problem, means: np.ndarray) -> Problem:
-    outcomes = type(problem.outcomes)(**problem.outcomes.arguments() | {"means": means})
-    return Problem(problem.structure, outcomes, problem.oracle)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -188,57 +102,3 @@ def _best_c(name: str, setting: Setting, facts: Facts, n: float) -> Float[Array,
 
     start = jnp.zeros(())
     return 1 + jnp.exp(jax.lax.fori_loop(0, _C_STEPS, step, (start, optimiser.init(start)))[0])
-
-
-def _climb(
-    name: str, case: Case, low: Any, high: Any, floor: float, steps: int, means: np.ndarray
-) -> tuple[float, np.ndarray | None]:
-    """The greatest bound on the way up from `means` among those that meet the floor."""
-    finder, (formula, point) = case.searched[0], Formula.of(name, case)
-    rule, means = Rule(finder.alpha, TOLERANCE), np.clip(means, low, high)
-    best: tuple[float, np.ndarray | None] = (-np.inf, None)
-    state = None
-    # Steps stay long for a while, to cross the box, and then shrink to settle on the floor.
-    fall = np.clip(np.linspace(-0.25, 1, steps), 0, 1) ** 1.5
-    for rate in max(min(floor, (high - low).max()) / 5, (high - low).max() / 40) * 1e-4**fall:
-        evidence = finder(means, rule)[0]
-        here = Instance(means, case.known.alpha, case.known.std)
-        value, least, move, state = jax.device_get(
-            _ascend(formula, point, case.structure, evidence, here, floor + rate, state)
-        )
-        if least >= floor and value > best[0]:
-            best = float(value), means
-        means = np.clip(means + rate * move, low, high)
-    return best
-
-
-@jax.jit
-def _ascend(
-    formula: Formula,
-    point: Point,
-    structure: Structure,
-    evidence: Evidence,
-    here: Instance,
-    aim: Any,
-    state: Any,
-) -> Any:
-    """The bound, the least gap, and Adam's move up the bound less a penalty on gaps below `aim`."""
-    import optax
-
-    choose, found = BOUNDS[formula.name].choose, jax.tree.map(padded_row, evidence.positive())
-
-    def score(means: Array) -> tuple[Array, tuple[Array, Array]]:
-        facts = facts_of(structure, evidence, here._replace(means=means))
-        floored = {
-            name: jnp.where(facts[name] > 0, jnp.maximum(facts[name], aim), 0)
-            for name in _FLOORED
-            if name in facts
-        }
-        short = jnp.where(found["arm_min"], jnp.maximum(1 - facts["arm_min"] / aim, 0), 0)
-        height = jnp.log(choose(formula(point, facts | floored)) + 1e-300)
-        least = jnp.where(found["delta_min"], facts["delta_min"], jnp.inf)
-        return height - short.sum() - short.max(), (choose(formula(point, facts)), least)
-
-    slope, (value, least) = jax.grad(score, has_aux=True)(here.means)
-    adam = optax.scale_by_adam(b1=0.8, b2=0.95)
-    return value, least, *adam.update(slope, state or adam.init(slope))

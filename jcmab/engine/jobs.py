@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Int
 
 from jcmab.engine.compiling import Program, program_for, shapes_of
-from jcmab.engine.loop import Lane, Loop, RunState, first_targets, split_outcomes, split_policy
+from jcmab.engine.loop import Lane, Loop, RunState, split_outcomes, split_policy
 from jcmab.engine.planning import Hardware, check_fits
 from jcmab.engine.remembering import remembered
-from jcmab.engine.scoring import Target
+from jcmab.engine.scoring import Target, first_targets, rounding_residues
 from jcmab.parts import single_precision
 from jcmab.policies import Policy
 from jcmab.problem import Problem
@@ -29,22 +29,23 @@ _first_targets = jax.jit(first_targets, static_argnames="baseline")
 class Instances:
     """A problem's instances, and what each is measured against."""
 
-    def __init__(self, problem: Problem, baseline: str):
-        self.problem, self.baseline = problem, baseline
-        self.cast = single_precision(problem)
+    def __init__(self, problem: Problem, baseline: str, horizon: int):
+        self.problem, self.cast = problem, single_precision(problem)
+        self._search = self.cast, baseline, rounding_residues(problem, horizon)
         self.own_outcomes = split_outcomes(self.cast.outcomes)[0]
 
     @cached_property
     def target_shapes(self) -> Target:
         """The shapes of `targets`, without the search."""
-        key = "target shapes", jax.tree.flatten(shapes_of(self.cast)), self.baseline
-        return remembered(key, lambda: _first_targets.eval_shape(self.cast, self.baseline))
+        problem, baseline, residues = self._search
+        key = "target shapes", jax.tree.flatten(shapes_of((problem, residues))), baseline
+        return remembered(key, lambda: _first_targets.eval_shape(*self._search))
 
     @cached_property
     def targets(self) -> Target:
         """The target of round 1 for each instance."""
-        key = "targets", jax.tree.flatten(self.cast), self.baseline
-        return remembered(key, lambda: jax.device_get(_first_targets(self.cast, self.baseline)))
+        key = "targets", jax.tree.flatten(self._search)
+        return remembered(key, lambda: jax.device_get(_first_targets(*self._search)))
 
     @cached_property
     def optimum(self) -> np.ndarray:

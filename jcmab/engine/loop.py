@@ -128,7 +128,7 @@ class Loop(eqx.Module):
 
         means, moving_target = outcomes.means_at(t), state.moving_target
         if moving_target is not None:
-            search = partial(Target.search, problem, means, self.baseline)
+            search = partial(Target.search, problem, self.baseline, means)
             moving_target = lax.cond(outcomes.changes_at(t), search, lambda: state.moving_target)
         target = moving_target or lane.target
         gap, shortfall = target.losses(problem, keys.scoring, action, means)
@@ -187,8 +187,3 @@ def make_loop(
     """The loop for `problem`, which compiles once for any number of instances."""
     problem = problem.with_outcomes(split_outcomes(problem.outcomes)[1])
     return Loop(problem, split_policy(policy)[1], seed, recorders, horizon, baseline, unroll)
-
-
-def first_targets(problem: Problem, baseline: str) -> Target:
-    """The target of round 1 for each instance, stacked."""
-    return problem.map_instances(lambda means: Target.search(problem, means, baseline))

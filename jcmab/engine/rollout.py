@@ -9,9 +9,9 @@ from jaxtyping import Array, Int
 
 from jcmab import checks
 from jcmab.engine.curves import MAX_HORIZON, checkpoint_rounds, derived_curves
-from jcmab.engine.loop import Lane, first_targets, make_loop, split_outcomes, split_policy
+from jcmab.engine.loop import Lane, make_loop, split_outcomes, split_policy
 from jcmab.engine.recording import Recorder, as_recorders
-from jcmab.engine.scoring import BASELINES
+from jcmab.engine.scoring import BASELINES, first_targets, rounding_residues
 from jcmab.engine.streams import seed_words
 from jcmab.errors import InputError
 from jcmab.lanes import KeyWords
@@ -45,6 +45,7 @@ def rollout(
     policy = prepared(problem, policy, recorders, horizon)
     return _rollout(
         *single_precision((problem, policy, recorders)),
+        rounding_residues(problem, horizon),
         seed_words(seed),
         checkpoint_rounds(horizon, checkpoints, recorders),
         horizon=horizon,
@@ -70,6 +71,7 @@ def _rollout(
     problem: Problem,
     policy: Policy,
     recorders: tuple[Recorder, ...],
+    residues: Array | None,
     seed: KeyWords,
     rounds: Int[Array, " rounds"],
     *,
@@ -83,7 +85,7 @@ def _rollout(
     policies = jax.tree.map(
         lambda x: jnp.broadcast_to(x, (len(run), *x.shape)), split_policy(policy)[0]
     )
-    per_instance = split_outcomes(outcomes)[0], first_targets(problem, baseline)
+    per_instance = split_outcomes(outcomes)[0], first_targets(problem, baseline, residues)
     lanes = Lane(policies, instance, run, *jax.tree.map(lambda x: x[instance], per_instance))
 
     loop = make_loop(problem, policy, seed, recorders, horizon, baseline)

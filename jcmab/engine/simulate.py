@@ -80,6 +80,8 @@ def simulate(
     baseline = checks.choice("baseline", baseline, BASELINES)
     unroll = checks.whole("unroll", unroll, high=64)
     tile = None if tile is None else checks.whole("tile", tile)
+    if not isinstance(resume, bool | str | os.PathLike):
+        raise InputError(f"resume must be true, false or a folder, not {resume!r}.")
     problems, settings = Sweep.of(problem), policy_settings(policies)
     recorders = as_recorders(record)
     check_labels(problems, settings, recorders)
@@ -94,7 +96,7 @@ def simulate(
     for place, one in enumerate(problems.parts):
         ready = [prepared(one, setting.policy, recorders, horizon) for setting in settings]
         _check_concrete(one, ready, problems.parts[0])
-        ready, instances = list(map(single_precision, ready)), Instances(one, baseline)
+        ready, instances = list(map(single_precision, ready)), Instances(one, baseline, horizon)
         static = seed_words(seed), single_precision(recorders), horizon, baseline, unroll
         for group in sharing_a_loop(ready):
             loop = make_loop(instances.cast, ready[group[0]], *static)

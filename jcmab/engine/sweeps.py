@@ -51,8 +51,8 @@ def sweep(build: Callable[..., Any], /, **parameters: Any) -> Sweep:
     if not parameters or not callable(build):
         raise InputError("Give sweep a class or function, and values: sweep(build, gamma=[1, 10]).")
     grids = {name: _labelled(name, values) for name, values in parameters.items()}
-    if (size := math.prod(map(len, grids.values()))) > MAX_POINTS:
-        raise InputError(f"The sweep has {size:,} points, above {MAX_POINTS:,}. Use fewer values.")
+    if math.prod(map(len, grids.values())) > MAX_POINTS:
+        raise InputError(f"The sweep has over {MAX_POINTS:,} points. Use fewer values.")
     try:
         inspect.signature(build).bind(**grids)
     except TypeError as mismatch:
@@ -62,31 +62,25 @@ def sweep(build: Callable[..., Any], /, **parameters: Any) -> Sweep:
     return Sweep({name: list(grid) for name, grid in grids.items()}, parts)
 
 
-def _labelled(name: str, values: Any) -> dict[Any, Any]:
+def _labelled(name: str, given: Any) -> dict[Any, Any]:
     if name in RESERVED:
         raise InputError(f"Results use the name {name!r} already. Rename that parameter.")
-    if isinstance(values, str) or not np.iterable(values) or not len(values := _listed(values)):
+    is_list = np.iterable(given) and not isinstance(given, str)
+    keys = list(itertools.islice(given, MAX_POINTS + 1)) if is_list else []
+    if not keys:
         raise InputError(
             f"Give {name} a list of values to sweep. Fix a parameter with functools.partial."
         )
-    labels = [_label(name, label) for label in values]
+    labels = [_label(name, key) for key in keys]
     if not all(isinstance(label, Real) for label in labels):
         labels = [str(label) for label in labels]
     if len(set(labels)) < len(labels):
         raise InputError(f"The values of {name} repeat: {labels!r:.80}. List each once.")
-    return dict(
-        zip(labels, values.values() if isinstance(values, Mapping) else values, strict=True)
-    )
-
-
-def _listed(values: Any) -> Any:
-    if isinstance(values, Mapping):
-        return values
-    return values.tolist() if hasattr(values, "tolist") else list(values)
+    return dict(zip(labels, given.values() if isinstance(given, Mapping) else keys, strict=True))
 
 
 def _label(name: str, value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = value.item() if getattr(value, "shape", None) == () else value
     if not isinstance(value, Real | str | None):
         raise InputError(
             f"Label the values of {name}, as in {name}={{'small': ..., 'large': ...}}."

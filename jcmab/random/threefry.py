@@ -65,5 +65,9 @@ def to_normal(words: UInt32[Array, "*shape"]) -> Float32[Array, "*shape"]:
 
 def to_below(words: UInt32[Array, "*shape"], limit: Any) -> Int32[Array, "*shape"]:
     """Integers from 0 to `limit - 1`, each with probability within 2^-32 of 1 / `limit`."""
-    words, limit = jnp.broadcast_arrays(words, jnp.asarray(limit).astype(jnp.uint32))
-    return lax.mulhi(words, limit).astype(jnp.int32)
+    # The upper word of the product, by halves: jax 0.10 cannot shard `lax.mulhi` over devices.
+    limit = jnp.asarray(limit).astype(jnp.uint32)
+    (high, low), (upper, lower) = ((x >> 16, x & 0xFFFF) for x in (words, limit))
+    middle = high * lower + (low * lower >> 16)
+    carry = low * upper + (middle & 0xFFFF)
+    return (high * upper + (middle >> 16) + (carry >> 16)).astype(jnp.int32)

@@ -2,21 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab import random
 from jcmab.errors import InputError
 from jcmab.parts import Part
 from jcmab.structures.feedback import Draw, Feedback
 
-Action = PyTree[Array]
-"""Whatever a structure chooses to describe an action with: arms, nodes, a mask, an order."""
+Action: TypeAlias = Any
+"""A pytree of arrays, of the structure's choosing: arms, nodes, a mask, an order."""
 
 
 class Structure(Part):

@@ -1,5 +1,7 @@
 """The derivatives of a bound."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -35,7 +37,11 @@ def sensitivity(table: pd.DataFrame, ax: Axes | None = None, *, top: int = 20) -
             ax.barh(places[drawn] + shift, slopes[drawn], 0.38, color=color, label=label)
         if (poles := np.isinf(slopes)).any():
             edge, arrow = (0.015, "<") if side == "left" else (0.985, ">")
-            style = {"color": color, "label": f"pole to the {side}", "scalex": False}
+            style: dict[str, Any] = {
+                "color": color,
+                "label": f"pole to the {side}",
+                "scalex": False,
+            }
             ax.plot(
                 [edge] * poles.sum(),
                 places[poles],

@@ -110,7 +110,9 @@ def lnln_schedule(case: Case) -> Reason:
 
 def rising_schedule(case: Case) -> Reason:
     """y is finite and never falls."""
-    if _rises(_cucb(case).schedule, case.known.horizon.max()):
+    schedule = _cucb(case).schedule
+    is_known = scale_of(schedule) is not None or type(schedule) is LnLn
+    if is_known or _rises(schedule, case.known.horizon.max()):
         return None
     return "it needs a finite schedule that never falls"
 

@@ -137,8 +137,7 @@ class Case:
 
     def _search(self, search: Any) -> tuple[Finder, list[Evidence], str | None]:
         finder = Finder(self.structure, search, self.alpha)  # type: ignore[arg-type]
-        evidence, notes = zip(*map(finder, self.rows), strict=True)
-        return finder, list(evidence), notes[0]
+        return finder, *finder.of_all(self.rows)
 
     @property
     def searched(self) -> tuple[Finder, list[Evidence], str | None]:
@@ -163,7 +162,7 @@ class Case:
                 f"{allocation.MAX_ARMS} arms"
             )
         weights = getattr(self.structure, "weights", None)
-        deviations = np.atleast_2d(self.known.std) * (1 if weights is None else weights)
+        deviations = np.atleast_2d(np.asarray(self.known.std)) * (1 if weights is None else weights)
         listing = Listing(self.structure, actions)
         self.__dict__.pop("facts", None)
         evidence[:] = [

@@ -98,7 +98,7 @@ class _Expansion:
         }
         finder, means, rule = self.finder, self.means, self.finder.rule(self.means)
         step = finder.step(means, self.optimum)
-        is_tied = finder.is_tied(self.evidence._replace(allocation=None), means, self.bound.reads)
+        is_tied = finder.is_tied(self.evidence, means, self.bound.reads)
         self._refuse_unknown_slopes(is_tied)
         if is_tied and isinstance(finder.search, Listing):
             finder = finder._replace(search=finder.search.near(means, rule, 1e4 * step))
@@ -182,7 +182,7 @@ def sensitivity(
         case = case_for(bound, one_instance(problem, instance), horizon, policy, alpha, smoothness)
         expansion = _Expansion(bound, case)
         sides = expansion.sides()
-    point = expansion.point | ({} if case.structure.minimize else {"alpha": case.alpha})
+    point = expansion.point | ({} if case.structure.minimize else {"alpha": case.known.alpha})
     names = [name for name in BOUNDS[bound].parameters if name in point]
     left, right = np.concatenate([sides[name] for name in ["means", *names]], axis=1) + 0.0
     rounding = 1e-12 * np.abs(np.nan_to_num(sides["means"], posinf=0, neginf=0)).max()

@@ -6,10 +6,11 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
 from jcmab import checks
 from jcmab.errors import InputError
@@ -50,6 +51,11 @@ class Evidence(NamedTuple):
         best = np.argpartition(-gains, k - 1)[:k]
         slack = rule.slack(gains[best].sum(), means)
         return cls(witnesses, best[-1], gains < gains[best[-1]] - slack)
+
+    def is_same(self, other: "Evidence") -> bool:
+        """Whether both made the same choices."""
+        one, two = (x._replace(witnesses=x.witnesses._replace(optimum=0)) for x in (self, other))
+        return bool(eqx.tree_equal(one, two))
 
     def positive(self) -> dict[str, Any]:
         """For each kind of gap, where the search found one."""
@@ -130,6 +136,11 @@ class Finder(NamedTuple):
         witnesses, note = self.search(means, rule)
         return Evidence.of(self.structure, witnesses, means, rule), note
 
+    def of_all(self, means: Any) -> tuple[list[Evidence], str | None]:
+        """The evidence of each instance, and a note if it is not exact."""
+        found = [self(row) for row in np.atleast_2d(means)]
+        return [evidence for evidence, _ in found], found[0][1]
+
     def step(self, means: Means, optimum: float) -> float:
         """A change of one mean that is just large enough to break a tie."""
         slack = self.rule(means).slack(optimum, means)
@@ -143,18 +154,23 @@ class Finder(NamedTuple):
         Each gap is a difference of maxima, so a random direction and its opposite see any tie.
         """
         here, rule = Instance(means, np.asarray(self.alpha)), self.rule(means)
+        evidence = evidence._replace(allocation=None)
         direction = Instance(np.random.default_rng(0).uniform(-1, 1, len(means)), np.zeros(()))
-        facts, own = jax.device_get(facts_along(self.structure, evidence, here, direction))
-        step = 8 * self.step(means, facts["optimum"])
+        step = 8 * self.step(means, evidence.witnesses.optimum)
         for side in (-step, step):
             nearby = self(means + side * direction.means, rule)[0]
-            slopes = jax.device_get(facts_along(self.structure, nearby, here, direction)[1])
+            if nearby.is_same(evidence):
+                continue
+            own, other = (
+                facts_along(self.structure, found, here, direction)[1]
+                for found in (evidence, nearby)
+            )
             for name in names or ["optimum", *nearby.positive()]:
-                if not np.allclose(slopes[name], own[name], rtol=1e-9, atol=1e-11):
+                if not np.allclose(other[name], own[name], rtol=1e-9, atol=1e-11):
                     return True
         return False
 
-    def warn_of_ties(self, evidence: list[Evidence], means: Float[np.ndarray, "... arms"]) -> None:
+    def warn_of_ties(self, evidence: list[Evidence], means: Any) -> None:
         """Say so if a gradient in the means of some instance would be one-sided."""
         if any(map(self.is_tied, evidence, np.atleast_2d(means))):
             warnings.warn(

@@ -83,7 +83,7 @@ class _Reading(NamedTuple):
 
 
 class _Climber:
-    """Climbs the score, and keeps the `best` means that it meets among those that obey the floor."""
+    """Climbs the score, and keeps the `best` means that it meets that obey the floor."""
 
     def __init__(self, name: str, case: Case, low: Any, high: Any, floor: float):
         self.case, self.finder, self.formula = case, case.searched[0], Formula.of(name, case)

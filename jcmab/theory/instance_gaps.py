@@ -73,7 +73,7 @@ def gaps(problem: Problem, *, alpha: float | None = None) -> Gaps:
     structure, means, known_alpha = concrete(inputs)
     with float64():
         finder = Finder(structure, search_for(structure, known_alpha), float(known_alpha))
-        evidence, notes = map(list, zip(*map(finder, np.atleast_2d(means)), strict=True))
+        evidence, note = finder.of_all(means)
         if is_traced(inputs):
             finder.warn_of_ties(evidence, means)
 
@@ -85,7 +85,7 @@ def gaps(problem: Problem, *, alpha: float | None = None) -> Gaps:
             found |= {name: facts[name][rows, :size] for name in (f"{part}_min", f"{part}_max")}
         return found
 
-    return Gaps(**in_float64(values, inputs), note=notes[0])
+    return Gaps(**in_float64(values, inputs), note=note)
 
 
 def action_gaps(problem: Problem, *, alpha: float | None = None) -> ActionGaps:

@@ -103,7 +103,8 @@ def check_audit(
     def read(name: str, *last: int) -> np.ndarray:
         return np.reshape(np.asarray(result[name]), (instances, -1, len(rounds), *last))
 
-    samples, checked = read("samples", structure.num_arms), {}
+    samples = read("samples", structure.num_arms)
+    checked: dict[str, np.ndarray] = {}
     for part in PARTS:
         by_cluster = part == "cluster"
         sums, integrals = under_sampled_bounds(

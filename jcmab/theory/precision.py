@@ -55,7 +55,7 @@ def in_float64(function: Callable[[Tree], Any], inputs: Tree) -> Any:
         widened = jax.tree.map(lambda leaf: _widened(leaf, jnp), traced)
         return function(eqx.combine(widened, concrete(fixed)))
 
-    if jax.config.jax_enable_x64:
+    if jnp.result_type(float) == np.float64:
         return widely(traced)
 
     # JAX transposes outside any context that the forward pass was in, hence the custom rule.

@@ -73,13 +73,14 @@ def _exploring(policy: EpsilonGreedy | None) -> EpsilonGreedy:
     """The policy with as large a gamma as can be run."""
     if policy is not None and type(policy) is not EpsilonGreedy:
         raise InputError(f"policy must be an EpsilonGreedy, not {policy!r:.60}.")
-    return EpsilonGreedy(**(policy.arguments() if policy else {}) | {"gamma": 1e38})
+    arguments: dict[str, Any] = {"gamma": 1e38}
+    return EpsilonGreedy(**(policy.arguments() if policy else {}) | arguments)
 
 
 def _with_gamma(case: Case, c: Any) -> EpsilonGreedy:
     setting = case.setting(case.known)
     gamma = formulas.exploration_constant(case.facts["delta_min"].min(), setting.m, setting.f, c)
-    return EpsilonGreedy(**case.policy.arguments() | {"gamma": float(gamma)})
+    return EpsilonGreedy(**case.policy.arguments() | {"gamma": gamma})
 
 
 @partial(jax.jit, static_argnums=0)

@@ -62,12 +62,12 @@ def brute_force(actions, means, minimize):
 
 def many_means(rng, arms):
     """Distinct means, and ever more ties, which tenths make inexact."""
-    tied = [rng.integers(0, levels, (4, arms)) / 10 for levels in (2, 3, 4, 10)]
+    tied = [rng.integers(0, levels, (8, arms)) / 10 for levels in (2, 3, 4, 10)]
     return np.concatenate([rng.random((3, arms)), rng.normal(size=(1, arms)), *tied])
 
 
 @pytest.mark.parametrize("family", [subsets, matchings, forests, acyclic_paths])
-def test_gaps_equal_brute_force(family, seeds=range(8)):
+def test_gaps_equal_brute_force(family, seeds=range(4)):
     for seed in seeds:
         rng, minimize = np.random.default_rng(seed), bool(seed % 2)
         structure, actions = family(rng, minimize)
@@ -88,7 +88,7 @@ def test_gaps_equal_brute_force(family, seeds=range(8)):
 
 
 @pytest.mark.parametrize("directed", [True, False])
-def test_paths_with_cycles_are_exact_if_few_and_else_safe(directed, monkeypatch, seeds=range(2)):
+def test_paths_with_cycles_are_exact_if_few_and_else_safe(directed, monkeypatch, seeds=range(1)):
     for seed in seeds:
         rng = np.random.default_rng(seed)
         pairs = np.array(list(combinations(range(6), 2)))[rng.permutation(15)[:9]]

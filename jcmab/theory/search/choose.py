@@ -104,7 +104,8 @@ def _by_exchanges(structure: Structure, exchanges: Any, means: Means, rule: Rule
     arms = np.asarray(structure.playable_arms)
     gains = signed(structure, means[arms])
     ledger, best_arms, nearest, farthest = exchanges(gains, partial(rule.slack, means=means))
-    slack = rule.slack(gains[best_arms].sum(), means)
+    optimum = gains[best_arms].sum()
+    slack = rule.slack(optimum, means)
     is_bad = (farthest.gaps > slack) & (nearest.gaps <= farthest.gaps + slack)
     ends = np.concatenate([[[ledger.chain(best_arms)], [0]], nearest.ends, farthest.ends], axis=1)
     places = {}
@@ -114,7 +115,7 @@ def _by_exchanges(structure: Structure, exchanges: Any, means: Means, rule: Rule
         places[f"arm_{end}"][arms] = own
         places[f"delta_{end}"] = own[np.where(is_bad, order, np.inf).argmin()]
     is_best = np.isin(np.arange(len(means)), arms[best_arms])
-    witnesses = Witnesses(ledger.sums(arms, ends), np.int64(0), places, is_best)
+    witnesses = Witnesses(ledger.sums(arms, ends), optimum, np.int64(0), places, is_best)
     return Found(witnesses, _CYCLES if _has_cycles(structure) else None)
 
 
@@ -138,8 +139,8 @@ def _ends_of_influence(structure: Influence, means: Means, rule: Rule) -> Found:
 
 def _ends_by_oracle(problem: Problem, oracle: Any, means: Means, rule: Rule) -> Found:
     structure = problem.structure
-    both_ways = structure.is_additive and np.isinf(structure.weight_range).all()
-    both_ways = both_ways and isinstance(oracle, ExactOracle)
+    is_linear = structure.is_additive and bool(np.isinf(structure.weight_range).all())
+    both_ways = is_linear and isinstance(oracle, ExactOracle)
     if not both_ways and (structure.minimize or means.min() < 0):
         raise NoGaps("Δ_max of these costs or negative means needs a list. Use fewer actions.")
     weights = np.stack([means, -means if both_ways else means])
@@ -160,7 +161,7 @@ def _ends(
     pair = np.asarray(listed_gains(gains, structure, means))[[0, worst]]
     is_bad = rule.alpha * pair[0] - pair[1] > rule.slack(pair[0], means)
     places = {"delta_max": np.int64(worst if is_bad else NONE)}
-    return Found(Witnesses(gains, np.int64(0), places), note)
+    return Found(Witnesses(gains, pair[0], np.int64(0), places), note)
 
 
 @jax.jit

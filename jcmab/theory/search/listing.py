@@ -46,7 +46,8 @@ class Listing:
         self.structure, self.actions = structure, actions
         self.count = len(jax.tree.leaves(actions)[0])
         light = isinstance(structure, Explicit) and structure.is_additive
-        self._chunk = min(padded(self.count), max(1, _CHUNK_ENTRIES // structure.num_arms))
+        # A power of two, so that `rewards_of` has no last, odd batch to compile.
+        self._chunk = min(padded(self.count), max(1, _CHUNK_ENTRIES // padded(structure.num_arms)))
         self._scoring_chunk = self.count if light else self._chunk
 
     def __call__(self, means: Float[np.ndarray, " arms"], rule: Rule) -> Found:
@@ -54,7 +55,7 @@ class Listing:
         gaps, best = self.gaps(gains, means, rule), gains.argmax()
         bad = np.flatnonzero(gaps)
         bad = bad[np.argsort(gaps[bad])]
-        rows = {}
+        rows: dict[str, Any] = {}
         for end, order in (("min", bad), ("max", bad[::-1])):
             arms, clusters = self._first_holders(order)
             rows |= {f"arm_{end}": arms, f"cluster_{end}": clusters}
@@ -66,8 +67,8 @@ class Listing:
             for name, row in rows.items()
         }
         listed = Listed(self.rows(np.resize(used, padded(len(used)))))
-        best_arms = next(self.masks(best[None]))[1][0]
-        return Found(Witnesses(listed, np.searchsorted(used, best), places, best_arms))
+        best_arms = next(self.masks(np.array([best])))[1][0]
+        return Found(Witnesses(listed, gains[best], np.searchsorted(used, best), places, best_arms))
 
     def gains(self, means: Float[np.ndarray, " arms"]) -> Float[np.ndarray, " actions"]:
         """The reward, or negated cost, of each action."""

@@ -189,4 +189,4 @@ def _cheapest_loss(base: Mask, weakest: Pair, gains: Gains, slack: float) -> tup
     if not np.isfinite(losses).any():
         return -1, 0
     row, column = np.unravel_index(losses.argmin(), losses.shape)
-    return weakest[row, outside[column]], outside[column]
+    return int(weakest[row, outside[column]]), int(outside[column])

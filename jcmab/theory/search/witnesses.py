@@ -34,7 +34,12 @@ class Listed(Gains):
     scale: Any = 1.0
 
     def __call__(self, structure: Structure, means: Float[Array, " arms"]) -> Float[Array, " some"]:
-        return signed(structure, structure.rewards_of(self.actions, means)) * self.scale
+        if structure.is_additive:
+            rewards = structure.rewards_of(self.actions, means)
+        else:
+            # They are few, and one at a time compiles much sooner than a batch.
+            rewards = jax.lax.map(lambda one: structure.expected_reward(one, means), self.actions)
+        return signed(structure, rewards) * self.scale
 
 
 class Fixed(Gains):
@@ -98,6 +103,8 @@ class Witnesses(NamedTuple):
     """The place among `gains` of the action that decides each quantity, or `NONE`."""
 
     gains: Gains
+    optimum: Any
+    """The gain of the `best`, as the search found it."""
     best: Any
     places: dict[str, Any]
     """For the gaps that were searched: "arm_min", "cluster_max", "delta_max" and so on."""

@@ -1,6 +1,5 @@
 """The largest matchings of a bipartite graph."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ from jcmab.algorithms.matching_list import list_matchings
 from jcmab.errors import InputError
 from jcmab.graphs import as_graph
 from jcmab.parts import Static
+from jcmab.structures.edge_names import edges_named, name_edges
 from jcmab.structures.linear import Linear
 from jcmab.structures.on_graph import OnGraph
 
@@ -77,16 +77,11 @@ class Matching(Linear, OnGraph):
 
     def describe(self, action: Int[Array, " size"]) -> list[Any]:
         """The pairs (left label, right label), followed by the arm where edges are parallel."""
-        pairs, arms_of = self.graph.edge_labels, self._arms_of_pairs()
-        return [
-            pairs[arm] if len(arms_of[pairs[arm]]) == 1 else (*pairs[arm], arm)
-            for arm in np.sort(action).tolist()
-        ]
+        return name_edges(self.graph, np.sort(action).tolist())
 
     def action_from(self, items: Sequence[Any]) -> Int[np.ndarray, " size"]:
         """The action with these edges, each given as `describe` does, or as an arm's number."""
-        arms_of = self._arms_of_pairs()
-        arms = np.array([self._arm_from(item, arms_of) for item in items], np.int32)
+        arms = edges_named(self.graph, items)
         for side, labels in enumerate((self.graph.left_labels, self.graph.right_labels)):
             nodes, uses = np.unique(self.graph.edges[arms, side], return_counts=True)
             if (uses > 1).any():
@@ -102,20 +97,3 @@ class Matching(Linear, OnGraph):
             )
         rows = self.assignment.value.rows[np.searchsorted(self.playable_arms, arms)]
         return arms[np.argsort(rows)]
-
-    def _arms_of_pairs(self) -> dict[tuple[Any, ...], list[int]]:
-        arms_of = defaultdict(list)
-        for arm, pair in enumerate(self.graph.edge_labels):
-            arms_of[pair].append(arm)
-        return arms_of
-
-    def _arm_from(self, item: Any, arms_of: dict[tuple[Any, ...], list[int]]) -> int:
-        if isinstance(item, str) or not np.iterable(item):
-            return checks.whole("An edge given by its number", item, 0, self.num_arms - 1)
-        pair, named = tuple(item)[:2], list(item)[2:]
-        arms = [arm for arm in arms_of.get(pair, []) if named in ([], [arm])]
-        if not arms:
-            raise InputError(f"The graph has no edge {item!r}. Give (left label, right label).")
-        if len(arms) > 1:
-            raise InputError(f"The arms {arms} all join {pair!r}. Give the number of one of them.")
-        return arms[0]

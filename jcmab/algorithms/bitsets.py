@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, UInt32
 
-from jcmab.lanes import fold, row_numbers, settle, take
+from jcmab.lanes import fold, row_numbers, settle, store, take
 
 # Beyond this many words, a per-lane lookup beats looking at every word.
 _FEW_WORDS = 8
@@ -40,11 +40,11 @@ def from_list(
 ) -> UInt32[Array, "words lanes"]:
     """The set of the distinct items `listed` in the slots that are `kept`."""
     words, lanes = num_words(items), listed.shape[-1]
-    bit = kept.astype(jnp.uint32) << (listed & 31).astype(jnp.uint32)
+    bit = store(kept.astype(jnp.uint32) << (listed & 31).astype(jnp.uint32))
     if words > 2 * _FEW_WORDS:
         empty = jnp.zeros((words, lanes), jnp.uint32)
         return empty.at[listed >> 5, jnp.arange(lanes)].add(bit, mode="drop")
-    placed = jnp.where((listed >> 5)[:, None] == row_numbers(words), settle(bit)[:, None], 0)
+    placed = jnp.where((listed >> 5)[:, None] == row_numbers(words), bit[:, None], 0)
     return settle(fold(jnp.bitwise_or, placed))
 
 

@@ -13,6 +13,7 @@ from jcmab.lanes import KeyWords, fold, runs_last, settle, take_shared
 _TRIP_COST = 8
 """What a trip of the loop costs, in arcs."""
 _LARGEST_FAN = 8
+_WRITTEN_OUT = 16
 
 
 class Dag(eqx.Module):
@@ -59,7 +60,7 @@ def longest_path(
 ) -> Int[Array, "depth lanes"]:
     """The arms of a path with the greatest gain, in order and padded."""
     blocks, fan, width = dag.block_arms.shape
-    gains, lanes = settle(gains), gains.shape[-1]
+    lanes = gains.shape[-1]
 
     def fill(block: Int[Array, ""], values: Array) -> Array:
         arms, heads = (
@@ -73,7 +74,7 @@ def longest_path(
         )
 
     values = jnp.zeros((1 + blocks * width, lanes), gains.dtype)
-    values = lax.fori_loop(0, blocks, fill, values)
+    values = lax.fori_loop(0, blocks, fill, values, unroll=blocks <= _WRITTEN_OUT)
     choices = dag.arcs.choose(
         lambda arm, _, head: take_shared(gains, arm) + take_shared(values, head),
         key,

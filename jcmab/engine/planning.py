@@ -11,7 +11,7 @@ import jax
 from jcmab.errors import InputError
 
 _CACHE_BYTES = 2**21
-_WIDEST_ON_CPU = 512
+_WIDEST_ON_CPU = 384
 # Below this many lanes LLVM unrolls the lanes instead of vectorising them.
 _NARROWEST_VECTORISED = 64
 _CPU_TILE_BYTES = 2**28

@@ -20,6 +20,9 @@ from jcmab.structures.feedback import Feedback
 
 State = PyTree[Array]
 
+# Far above the numbers that an oracle folds into the same key.
+_INDEX_STREAM = 2**31 - 1
+
 
 def _checked_range(ends: Any) -> Any:
     if ends is None:
@@ -157,9 +160,9 @@ class IndexPolicy(Policy):
     def select(
         self, task: Task, state: IndexState, key: PRNGKeyArray, t: Int[Array, ""]
     ) -> tuple[IndexState, Action]:
-        index_key, oracle_key = random.split(key)
-        index = self.index(task, state.statistics, index_key, t)
-        oracle, action = task.solve(state.oracle, oracle_key, index)
+        # Only the index gets a derived key, which costs nothing where the index draws nothing.
+        index = self.index(task, state.statistics, random.fold_in(key, _INDEX_STREAM), t)
+        oracle, action = task.solve(state.oracle, key, index)
         return state._replace(oracle=oracle), action
 
     def update(

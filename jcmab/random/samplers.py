@@ -15,7 +15,7 @@ from jcmab.random.threefry import child, threefry, to_below, to_normal, to_unifo
 Shape = int | tuple[int, ...]
 
 # Several counters in one kernel hide the latency of the generator's long chain of steps.
-_GROUP = 8
+_COUNTERS_A_KERNEL = 4
 
 
 def positions(shape: Shape, at: Int[Array, "..."] | None = None) -> Int[Array, "..."]:
@@ -53,27 +53,24 @@ def below(key: PRNGKeyArray, limit: ArrayLike, shape: Shape = ()) -> Int32[Array
     return _draw(None, key, positions(shape), limit, convert=to_below)
 
 
-# Entries 2i and 2i + 1 of a Bernoulli sequence take the two words of counter i.
-
-
 @runs_last
-def _bernoulli_in_groups(_: None, key: KeyWords, chance: Array) -> Bool[Array, "entries lanes"]:
+def _bernoulli(_: None, key: KeyWords, chance: Array, at: Array | None) -> Bool[Array, "n lanes"]:
+    """Entries 2i and 2i + 1 of a sequence take the two words of counter i."""
     entries, lanes = chance.shape
-    chances = jnp.pad(chance, ((0, -entries % _GROUP), (0, 0))).reshape(-1, _GROUP, lanes)
-    first = row_numbers(len(chances)) * (_GROUP // 2)
-    words = [word for pair in range(_GROUP // 2) for word in threefry(key, 0, first + pair)]
+    size = min(entries, _COUNTERS_A_KERNEL * (2 if at is None else 1))
+
+    def in_groups(rows: Array) -> Array:
+        return jnp.pad(rows, ((0, -entries % size), (0, 0))).reshape(-1, size, lanes).swapaxes(0, 1)
+
+    chances = in_groups(chance)
+    if at is None:
+        first = row_numbers(chances.shape[1]) * _COUNTERS_A_KERNEL
+        words = [word for pair in range(-(-size // 2)) for word in threefry(key, 0, first + pair)]
+    else:
+        words = [jnp.where(i & 1, *threefry(key, 0, i >> 1)[::-1]) for i in in_groups(at)]
     # One array for a whole group, as XLA would run the generator again for each further one.
-    flags = [
-        (to_uniform(word) < chances[:, i]).astype(jnp.uint32) << i for i, word in enumerate(words)
-    ]
-    group = settle(reduce(jnp.bitwise_or, flags))
-    return bitsets.unpack(group, entries, _GROUP)
-
-
-@runs_last
-def _bernoulli_at(_: None, key: KeyWords, chance: Array, at: Array) -> Bool[Array, "... lanes"]:
-    even, odd = threefry(key, 0, at >> 1)
-    return to_uniform(jnp.where(at & 1, odd, even)) < chance
+    flags = [(to_uniform(words[i]) < chances[i]).astype(jnp.uint32) << i for i in range(size)]
+    return bitsets.unpack(settle(reduce(jnp.bitwise_or, flags)), entries, size)
 
 
 def bernoulli(
@@ -83,9 +80,11 @@ def bernoulli(
 
     With `at`, only those entries of the key's sequence; `p` then holds their probabilities.
     """
-    if at is None and jnp.size(p) > 1:
-        return _bernoulli_in_groups(None, key, jnp.ravel(p)).reshape(jnp.shape(p))
-    return _bernoulli_at(None, key, p, positions(jnp.shape(p), at))
+    if at is None:
+        return _bernoulli(None, key, jnp.ravel(p), None).reshape(jnp.shape(p))
+    return _bernoulli(None, key, jnp.broadcast_to(p, at.shape).ravel(), at.ravel()).reshape(
+        at.shape
+    )
 
 
 @runs_last

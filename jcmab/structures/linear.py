@@ -15,6 +15,8 @@ from jcmab.structures.smoothness import Power
 
 _MOST_SUMMED_AT_ONCE = 2**22
 
+_EXPONENT = 0x7F800000
+
 
 class Linear(Structure):
     """A family with additive rewards. A subclass gives `num_arms`, `max_size` and `maximise`.
@@ -104,7 +106,7 @@ def _sum_in_parts(
 ) -> tuple[Float[Array, " lanes"], Float[Array, " lanes"]]:
     """The terms on a grid so coarse that they add up exactly, and the sum of what that leaves."""
     size = jnp.maximum(jnp.abs(size), 1e-20).astype(jnp.float32)
-    exponent = lax.bitcast_convert_type(size, jnp.int32) & 0x7F800000
+    exponent = lax.bitcast_convert_type(size, jnp.int32) & _EXPONENT
     step = lax.bitcast_convert_type(exponent - (20 << 23), jnp.float32)
     per_step = lax.bitcast_convert_type((254 << 23) - (exponent - (20 << 23)), jnp.float32)
     terms = lanes.settle(terms)
@@ -115,7 +117,14 @@ def _sum_in_parts(
 @lanes.runs_last
 def _finite(terms: Any, weights: Float[Array, "arms lanes"]) -> Array:
     """Replace infinities by a weight that outweighs any `terms` finite ones, so that sums work."""
-    sizes = jnp.abs(weights)
-    largest = lanes.settle(lanes.fold(jnp.maximum, jnp.where(sizes < jnp.inf, sizes, 0)))
-    ceiling = jnp.where(largest > 0, largest, 1) * jnp.asarray(2 * terms, weights.dtype)
-    return jnp.clip(weights, -ceiling, ceiling)
+
+    def replace(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        sizes = jnp.abs(state[1])
+        largest = lanes.settle(lanes.fold(jnp.maximum, jnp.where(sizes < jnp.inf, sizes, 0)))
+        ceiling = jnp.where(largest > 0, largest, 1) * jnp.asarray(2 * terms, weights.dtype)
+        return jnp.asarray(False), jnp.clip(state[1], -ceiling, ceiling)
+
+    # Most rounds have none, and a loop that is skipped copies nothing, unlike a branch.
+    weights = lanes.settle(weights)
+    has_infinity = ~jnp.isfinite(lanes.settle(lanes.fold(jnp.add, weights))).all()
+    return lax.while_loop(lambda state: state[0], replace, (has_infinity, weights))[1]

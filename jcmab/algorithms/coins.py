@@ -29,7 +29,8 @@ def flip_words(
     if 1 < chances.shape[-1] < _VECTOR:
         # So few lanes would leave the innermost loop scalar, so they take turns.
         by_lane = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0)[..., None], (key, chances))
-        return jnp.moveaxis(lax.map(lambda one: flip_words(*one, words)[..., 0], by_lane), 0, -1)
+        flips = lax.map(lambda lane: flip_words(lane[0], lane[1], words)[..., 0], by_lane)
+        return jnp.moveaxis(flips, 0, -1)
     key = KeyWords(*map(store, key))
     scaled = chances.astype(jnp.float32)[:, None] * 2**_DIGITS
     leading = jnp.minimum(scaled.astype(jnp.int32), 2**_DIGITS - 1)

@@ -109,5 +109,5 @@ class Reach(eqx.Module):
 
         marks = start.reshape(len(start), -1)
         uncounted = ~jnp.zeros(marks[:size].shape, jnp.uint32)
-        first = marks, marks[:size], uncounted, jnp.bool_(True)
+        first: tuple[Array, ...] = marks, marks[:size], uncounted, jnp.bool_(True)
         return lax.while_loop(lambda state: state[-1], one_pass, first)[0].reshape(start.shape)

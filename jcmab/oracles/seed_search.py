@@ -1,12 +1,14 @@
 """The search for the best known seeds, which regret on a large influence graph is measured by."""
 
+from typing import Self
+
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab import random
+from jcmab import checks, random
 from jcmab.oracles.base import Oracle, OracleState
 from jcmab.oracles.defaults import best_known_oracle
 from jcmab.oracles.reverse_reachable_sets import (
@@ -23,7 +25,7 @@ _AMPLE_SAMPLES_PER_NODE = 256
 
 
 class SeedSearch(Oracle):
-    """Greedy over as many reverse-reachable sets as a few seconds allow. It claims no guarantee.
+    """Greedy cover of `samples` reverse-reachable sets, tuned for spread. It has no guarantee.
 
     On a large graph most sets miss all good seeds and tell nothing. So a second search gives each
     set many roots, about enough for good seeds to meet half of the sets. That is worth many times
@@ -34,6 +36,15 @@ class SeedSearch(Oracle):
 
     alpha = None
     beta = 0.0
+
+    def __init__(self, samples: int):
+        self.samples = checks.whole("samples", samples, 2)
+
+    def for_structure(self, structure: Structure) -> Self:
+        self.require(structure, Influence)
+        assert isinstance(structure, Influence)
+        checks.whole("On this graph, samples", self.samples, 2, most_samples(structure))
+        return self
 
     def working_bytes(self, structure: Structure) -> int:
         assert isinstance(structure, Influence)

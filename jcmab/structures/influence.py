@@ -114,7 +114,7 @@ class Influence(OnGraph):
                 f"The expected spread is exact only up to {MAX_EXACT_EDGES} edges, and this graph "
                 f"has {self.num_arms:,}. Estimate it with Problem.score or estimate_reward."
             )
-        seeds = take_shared(self.candidate_nodes.value, action)
+        seeds = take_shared(jnp.asarray(self.candidate_nodes.value), action)
         return self.all_worlds.expected_spread(seeds, jnp.asarray(means))
 
     def estimate_reward(
@@ -201,7 +201,7 @@ class Influence(OnGraph):
 
     def candidate_rows(self, reach: Reach) -> Int[Array, " candidates"]:
         """Where `forward` or `backward` keeps the marks of each candidate."""
-        return take_shared(reach.row, self.candidate_nodes.value)
+        return take_shared(reach.row, jnp.asarray(self.candidate_nodes.value))
 
 
 def _find_candidates(graph: Graph, candidates: Sequence[Any] | None) -> Int[np.ndarray, " nodes"]:
@@ -225,7 +225,7 @@ def _seed_marks(influence: Influence, action: Int[Array, "k lanes"]) -> Bool[Arr
 def _edges_reached(
     influence: Influence, action: Int[Array, "k lanes"], live: Bool[Array, "arms lanes"] | None
 ) -> Bool[Array, "arms lanes"]:
-    forward, tails = influence.forward, influence.graph.edges[:, 0].astype(np.int32)
+    forward, tails = influence.forward, jnp.asarray(influence.graph.edges[:, 0], jnp.int32)
     live = None if live is None else forward.by_slot(live)
     active = forward.spread(_seed_marks(influence, action), live)
     return take_shared(active, take_shared(forward.row, tails))
@@ -253,7 +253,7 @@ def _mean_spread(
 @runs_last
 def _seed_for(influence: Influence, key: KeyWords, arm: Int[Array, " lanes"]) -> Array:
     """A random candidate among those that reveal `arm`."""
-    backward, tails = influence.backward, influence.graph.edges[:, 0].astype(np.int32)
+    backward, tails = influence.backward, jnp.asarray(influence.graph.edges[:, 0], jnp.int32)
     marks = row_numbers(backward.num_rows) == take_shared(backward.row, take_shared(tails, arm))
     if influence.reveals_played_arms or not influence.can_target_arms:
         marks = backward.spread(marks, None)

@@ -1,0 +1,33 @@
+"""The size and type that all figures share."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+STYLE: dict[str, Any] = {
+    "font.size": 9.5,
+    "axes.titlesize": "medium",
+    "axes.titlelocation": "left",
+    "axes.titlepad": 8,
+}
+DPI = 150
+
+_WIDTH, _ROW_HEIGHT = 10.5, 3.3
+
+
+def panels(columns: int, rows: int = 1, **options: Any) -> tuple[Figure, list[Any]]:
+    """A figure of the common width, and its axes row by row."""
+    figure = Figure(figsize=(_WIDTH, _ROW_HEIGHT * rows), layout="constrained")
+    figure.get_layout_engine().set(wspace=0.05, hspace=0.06)
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def legend_on_top(ax: Axes, room: float) -> None:
+    """Heighten the y axis by the share `room`, and move the legend there."""
+    scale = ax.yaxis.get_transform()
+    if ax.get_yscale() == "linear":
+        ax.set_ylim(bottom=0)
+    low, high = scale.transform(ax.get_ylim())
+    ax.set_ylim(scale.inverted().transform([low, high + room * (high - low)]))
+    ax.get_legend().set_loc("upper left")

@@ -6,8 +6,20 @@ from typing import TYPE_CHECKING, Any
 from jcmab._version import __version__
 
 if TYPE_CHECKING:
-    from jcmab import graphs, lanes, oracles, outcomes, plot, policies, random
-    from jcmab import schedules, structures, tables, testing, theory
+    from jcmab import (
+        graphs,
+        lanes,
+        oracles,
+        outcomes,
+        plot,
+        policies,
+        random,
+        schedules,
+        structures,
+        tables,
+        testing,
+        theory,
+    )
     from jcmab.engine.recording import Recorder
     from jcmab.engine.rollout import rollout
     from jcmab.engine.simulate import simulate

@@ -9,10 +9,10 @@ from typing import Any
 import matplotlib
 import xarray as xr
 
-import jcmab
 from jcmab import plot
 from jcmab.cli.folder import result_file
 from jcmab.engine.files import write_atomically
+from jcmab.engine.storage import load
 from jcmab.errors import InputError, unknown_name
 
 
@@ -33,7 +33,7 @@ def redraw(
     out = out or file.with_name(f"{kind}.png")
     if out.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"Cannot save a figure as {out}. End the name in .png, .pdf or .svg.")
-    result = jcmab.load(file)
+    result = load(file)
     draw(_only(result, policies) if policies else result, out, kind, **options)
     print(f"Wrote {out}")
 

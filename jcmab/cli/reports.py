@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-import jcmab
 from jcmab import tables
 from jcmab.cli.folder import result_file
+from jcmab.engine.storage import load
 from jcmab.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def summarise(
 ) -> None:
     """Print the summary of a saved result, or its paired differences, and write them to `out`."""
     check_table_file(out)
-    result = jcmab.load(result_file(path))
+    result = load(result_file(path))
     if against is None:
         frame = tables.summary(result, variable, round=round)
     else:

@@ -1,4 +1,4 @@
-"""Exploration schedules y(t). CUCB's radius is sqrt(y(t) / (2 T)), and its bounds read the same y."""
+"""Exploration schedules y(t). CUCB's radius is sqrt(y(t) / (2 T)); its bounds read the same y."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -99,6 +99,6 @@ def as_schedule(schedule: Any) -> Schedule:
         return named[schedule.lower()]()
     if isinstance(schedule, type) or not callable(schedule):
         raise InputError(
-            f"schedule must be a schedule such as Zeta(c=1.5), or a function of t, not {schedule!r}."
+            f"schedule must be like Zeta(c=1.5), or a function of t, not {schedule!r}."
         )
     return Custom(schedule)

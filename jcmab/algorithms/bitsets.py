@@ -56,12 +56,13 @@ def count(words: UInt32[Array, "words lanes"]) -> Int[Array, " lanes"]:
 def nth(words: UInt32[Array, "words lanes"], rank: Int[Array, "slots lanes"]) -> Array:
     """The item in each slot that has `rank` smaller items in the set."""
     if len(words) <= _FEW_WORDS:
-        word, first, passed, before = words[0], jnp.zeros_like(rank), 0, 0
-        for place in range(1, len(words)):
-            before = settle(before + _ones(words[place - 1]))
+        word, before = words[0], jnp.zeros_like(rank[0])
+        first = passed = jnp.zeros_like(rank)
+        for at in range(1, len(words)):
+            before = settle(before + _ones(words[at - 1]))
             later = rank >= before
-            word, passed = jnp.where(later, words[place], word), jnp.where(later, before, passed)
-            first = jnp.where(later, 32 * place, first)
+            word, passed = jnp.where(later, words[at], word), jnp.where(later, before, passed)
+            first = jnp.where(later, 32 * at, first)
         rank -= passed
     else:
         before = _exclusive_sums(_ones(words))

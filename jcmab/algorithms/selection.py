@@ -41,7 +41,7 @@ def top_k(
     slot, spare = row_numbers(k), cut.num_tied - cut.wanted
 
     def draw_rank(step: Int[Array, ""], ranks: Int[Array, "k lanes"]) -> Int[Array, "k lanes"]:
-        """A step of Floyd's algorithm for distinct ranks. With none to spare, it changes nothing."""
+        """A step of Floyd's algorithm for distinct ranks. With none to spare, it does nothing."""
         drawn = settle(to_below(word(key, step), spare + step + 1))
         repeats = settle(fold(jnp.add, ((ranks == drawn) & (slot < step)).astype(jnp.int32)))
         fresh = jnp.where(repeats > 0, spare + step, drawn)

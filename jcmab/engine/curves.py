@@ -47,9 +47,9 @@ def _spaced_rounds(horizon: int, count: int) -> Int[np.ndarray, " rounds"]:
 
 def derived_curves(
     problem: Problem,
-    regret: Float[Array, "*runs rounds"],
-    optimum: Float[Array, "*#runs rounds"],
-    lead: Float[Array, "*#runs rounds"],
+    regret: Float[np.ndarray | Array, "*runs rounds"],
+    optimum: Float[np.ndarray | Array, "*#runs rounds"],
+    lead: Float[np.ndarray | Array, "*#runs rounds"],
 ) -> dict[str, Any]:
     """`reward` and `approx_regret`, from the cumulative regret, optimum and lead of `Target`."""
     sign = -1 if problem.structure.minimize else 1

@@ -115,9 +115,10 @@ class Job:
 
     @cached_property
     def _lane_shapes(self) -> Lane:
-        number, instances = np.zeros(1, np.int32), self.instances
-        stacked = self._hyperparameters, number, number, instances.own_outcomes
-        return _with_lanes(Lane(*stacked, instances.target_shapes), 1)
+        number: Any = np.zeros(1, np.int32)
+        instances = self.instances
+        policy, outcomes = self._hyperparameters, instances.own_outcomes
+        return _with_lanes(Lane(policy, number, number, outcomes, instances.target_shapes), 1)
 
     @cached_property
     def shapes(self) -> tuple[RunState, dict[str, Any], dict[str, Any]]:

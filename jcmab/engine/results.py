@@ -81,7 +81,7 @@ class Results:
         else:
             rounds, own = job.rounds.astype(float), instance if instance.any() else [0]
             optimum = job.instances.optimum[own, None] * rounds
-            lead = job.instances.targets.lead[own, None] * rounds
+            lead = np.asarray(job.instances.targets.lead)[own, None] * rounds
         values |= derived_curves(job.instances.problem, values["regret"], optimum, lead)
         place = (np.array(job.policy_places)[policy], job.problem_place, instance, run)
         for name, x in values.items():

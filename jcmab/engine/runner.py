@@ -16,7 +16,7 @@ _SECONDS_BEFORE_BAR = 2
 
 
 class Runner:
-    """Plays every batch to the horizon and hands it to `collect`, which threads may call at once."""
+    """Plays each batch to the horizon and hands it to `collect`, which runs in any thread."""
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """The interface of an oracle."""
 
 from abc import abstractmethod
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import equinox as eqx
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
@@ -10,7 +10,7 @@ from jcmab.errors import InputError
 from jcmab.parts import Part
 from jcmab.structures.base import Action, Structure
 
-OracleState = PyTree[Array]
+OracleState: TypeAlias = PyTree[Array]
 
 
 class Oracle(Part):
@@ -19,8 +19,17 @@ class Oracle(Part):
     `alpha` is None where it guarantees nothing. An oracle minimises where its structure does.
     """
 
-    alpha: eqx.AbstractVar[float | None]
-    beta: eqx.AbstractVar[float]
+    # A subclass gives these as fields, class attributes or properties, which mypy cannot express.
+    if TYPE_CHECKING:
+
+        @property
+        def alpha(self) -> float | None: ...
+        @property
+        def beta(self) -> Any: ...
+
+    else:
+        alpha: eqx.AbstractVar[float | None]
+        beta: eqx.AbstractVar[float]
 
     def for_structure(self, structure: Structure) -> Self:
         """This oracle, ready for `structure`. `Problem` calls it once, before compiling.

@@ -39,11 +39,11 @@ class Unreliable(Oracle):
         return {"oracle": self.oracle, "beta": self.success}
 
     @property
-    def alpha(self) -> float | None:  # type: ignore[override]
+    def alpha(self) -> float | None:
         return self.oracle.alpha
 
     @property
-    def beta(self) -> Float[Array, ""]:  # type: ignore[override]
+    def beta(self) -> Float[Array, ""]:
         return self.success * self.oracle.beta
 
     def for_structure(self, structure: Structure) -> Self:

@@ -1,7 +1,7 @@
 """The interface of a policy."""
 
 from abc import abstractmethod
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import equinox as eqx
 import numpy as np
@@ -18,7 +18,7 @@ from jcmab.problem import Problem
 from jcmab.structures.base import Action, Structure
 from jcmab.structures.feedback import Feedback
 
-State = PyTree[Array]
+State: TypeAlias = PyTree[Array]
 
 # Far above the numbers that an oracle folds into the same key.
 _INDEX_STREAM = 2**31 - 1

@@ -89,11 +89,11 @@ class Explicit(Linear):
         listed = {name: sets and sets.to_lists() for name, sets in lists.items()}
         return super().arguments() | listed | {"smoothness": self.own_smoothness}
 
-    @property
+    @property  # type: ignore[misc]
     def num_arms(self) -> int:  # type: ignore[override]
         return self.members.num_items
 
-    @property
+    @property  # type: ignore[misc]
     def max_size(self) -> int:  # type: ignore[override]
         return self.members.table.shape[1]
 

@@ -38,7 +38,7 @@ class Feedback(NamedTuple):
 
 
 def spread(arms: Int[Array, " slots"], values: Array, num_arms: int) -> Shaped[Array, " arms"]:
-    """`values` at the distinct `arms`, and zero elsewhere. Slots that hold zero may name any arm."""
+    """`values` at the distinct `arms`, and zero elsewhere. A zero's slot may name any arm."""
     return _spread(None, arms, values, num_arms=num_arms)
 
 

@@ -54,8 +54,8 @@ class Matching(Linear, OnGraph):
         self.assignment = Static(assignment)
         self.tables = Tables(assignment, graph.num_edges)
 
-    @property
-    def max_size(self) -> int:
+    @property  # type: ignore[misc]
+    def max_size(self) -> int:  # type: ignore[override]
         return self.tables.rows
 
     @property

@@ -22,7 +22,7 @@ class OnGraph(Structure):
         """The graph, under the name of the constructor's argument."""
         return self.graph
 
-    @property
+    @property  # type: ignore[misc]
     def num_arms(self) -> int:  # type: ignore[override]
         return self.graph.num_edges
 

@@ -28,8 +28,8 @@ class Subset(Linear):
         self.k = checked_k(k, self.num_arms, "arms")
         self.minimize = checks.flag("minimize", minimize)
 
-    @property
-    def max_size(self) -> int:
+    @property  # type: ignore[misc]
+    def max_size(self) -> int:  # type: ignore[override]
         return self.k
 
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Int[Array, " k"]:

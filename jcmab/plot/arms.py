@@ -33,7 +33,7 @@ def pulls(
     labels and intervals. The other arguments are those of `regret`.
     """
     if isinstance(result, xr.Dataset) and "pulls" not in result:
-        raise InputError("The result has no pull counts. Ask simulate to record pulls.")
+        raise InputError('The result has no pull counts. Simulate with record="pulls".')
     if top is not None and not (isinstance(top, int | np.integer) and top > 0):
         raise InputError(f"`top` must be a positive number of arms, not {top!r}.")
     samples = select(result, "pulls", axis="arm")
@@ -50,7 +50,7 @@ def pulls(
         caption = f"mean of {samples.shape[-2] * samples.shape[-1]:,} runs"
 
     ax = prepare(ax)
-    for number, look in enumerate(looks(ax, series, colors)):
+    for number, look in enumerate(looks(ax, result, series, colors)):
         mean, low, high = counts[number]
         look.update(linestyle="", markersize=4 if is_named else 2, markeredgewidth=0.5)
         if is_named:

@@ -1,5 +1,6 @@
 """Axes: making, scaling, labelling and saving them. No global setting is changed."""
 
+import re
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -11,7 +12,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, ScalarFormatter
 
 from jcmab.errors import InputError
 from jcmab.tables import caveats
@@ -64,6 +65,9 @@ def prepare(ax: Axes | None, grid: Literal["x", "y"] = "y", height: float = 3.5)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis=grid, color="0.9", linewidth=0.6)
     ax.set_axisbelow(True)
+    values = ax.xaxis if grid == "x" else ax.yaxis
+    if type(values.get_major_formatter()) is ScalarFormatter and values.isDefault_majfmt:
+        values.set_major_formatter(Thousands())
     return ax
 
 
@@ -81,6 +85,13 @@ def count_ticks(ax: Axes) -> None:
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
     else:
         ax.ticklabel_format(axis="x", useMathText=True)
+
+
+class Thousands(ScalarFormatter):
+    """Matplotlib's labels for a linear axis, with commas in long numbers."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return re.sub(r"(?<![\d.])\d{4,}", lambda n: f"{int(n[0]):,}", super().__call__(x, pos))
 
 
 def logarithmic(ax: Axes, axis: Literal["x", "y"], series: Sequence[np.ndarray]) -> None:

@@ -50,7 +50,7 @@ def regret(
     curves = [mean_and_band(one.samples, band, level, over) for one in series]
     ax = prepare(ax)
     opacity = 0.18 if len(series) <= 5 else 0.1
-    for number, look in enumerate(looks(ax, series, colors)):
+    for number, look in enumerate(looks(ax, result, series, colors)):
         (mean, low, high), caption = curves[number]
         # Staggered, so that the markers of curves that coincide do not hide each other.
         spacing = (_MARKER_SPACING * (number + 0.5) / len(series), _MARKER_SPACING)
@@ -117,8 +117,9 @@ def bounds(
         logy = apart or ax.get_yscale() != "linear"
     if logy:
         logarithmic(ax, "y", heights)
-    else:
+    elif ax.get_yscale() != "linear":
         ax.set_yscale("linear")
+    if not logy:
         ax.autoscale(axis="y")
     ax.set(xlabel=ax.get_xlabel() or "Round", ylabel=ax.get_ylabel() or "Regret")
     legend(ax)

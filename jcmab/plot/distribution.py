@@ -48,7 +48,7 @@ def final_regret(
         ax.update_datalim([(extreme, 0) for extreme in extremes.ravel()])
         # Each extreme on its own, as a plain log scale would lose the runs that end at zero.
         logarithmic(ax, "x", list(extremes.reshape(-1, 1)))
-    for row, look in enumerate(looks(ax, series, colors)):
+    for row, look in enumerate(looks(ax, result, series, colors)):
         values, color = series[row].samples.ravel().astype(np.float64), look["color"]
         if len(values) > _MAX_DOTS:
             _draw_density(ax, row, values, color)

@@ -59,11 +59,12 @@ def sweep(
     ax = prepare(ax)
     values = np.concatenate([places for _, places in lines if places is not None])
     is_numeric = values.dtype.kind in "iuf"
-    for number, look in enumerate(looks(ax, [one for one, _ in lines], colors)):
+    for number, look in enumerate(looks(ax, result, [one for one, _ in lines], colors)):
         places, (rows, caption) = lines[number][1], estimates[number]
         if places is None:
             ends = [values.min(), values.max()]
-            ax.plot(ends, rows[0].repeat(2), **look)
+            # Markers would pass for settings that were run.
+            ax.plot(ends, rows[0].repeat(2), **look | {"marker": ""})
             ax.fill_between(ends, rows[1], rows[2], color=look["color"], alpha=0.18, linewidth=0)
             continue
         places = places if is_numeric else np.arange(len(places))

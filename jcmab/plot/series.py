@@ -1,15 +1,18 @@
 """A result as labelled series, each with a colour, dashes and marker of its own."""
 
+import colorsys
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import is_color_like, to_hex
+from matplotlib.colors import is_color_like, to_hex, to_rgb
 
 from jcmab.errors import InputError, unknown_name
 from jcmab.tables import estimate, tail_probabilities
@@ -29,6 +32,8 @@ _USUAL = {
 _OTHERS = ("#332288", "#CC6677", "#999933", "#882255", "#44AA99", "#AA4499", "#117733")
 _MARKERS = "os^DvPX<>*hp"
 DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.3, 1, 1.3)), (0, (1.2, 1.2)), (0, (3, 1, 1, 1, 1, 1)))
+# The lightness of the first and the last setting of a sweep.
+_LIGHTEST, _DARKEST = 0.64, 0.22
 _BLOCK_ELEMENTS = 2**22
 
 
@@ -74,24 +79,28 @@ def describe(setting: Mapping[Any, Any]) -> str:
 
 
 def looks(
-    ax: Axes, series: Iterable[Series], colors: Mapping[str, Any] | None
+    ax: Axes, result: xr.Dataset, series: Iterable[Series], colors: Mapping[str, Any] | None
 ) -> list[dict[str, Any]]:
     """Line properties for each series, unlike each other and the lines that `ax` holds.
 
-    The colour depends on the family alone, so no selection changes it.
+    The hue depends on the family, and the shade on the place in the sweep that was simulated, so
+    no selection changes the colour of a label.
     """
-    series, colors = list(series), colors or {}
+    colors = colors or {}
     for name, color in colors.items():
         if not is_color_like(color):
             raise InputError(f"`colors` gives {name!r} the value {color!r}, which is no colour.")
+    of_policy, of_setting = _places_in_sweeps(result)
     taken = [(to_hex(line.get_color()), line.get_marker()) for line in ax.lines]
     found = []
     for one in series:
-        color, first = _home(one)
-        color = to_hex(colors.get(one.policy, colors.get(one.family, color)))
-        used = {marker for other, marker in taken if other == color}
+        hue, first = _home(one)
+        hue = to_hex(colors.get(one.policy, colors.get(one.family, hue)))
+        place = of_policy.get(one.policy, of_setting.get(one.setting))
+        color = to_hex(colors.get(one.label, hue if place is None else _shade(hue, place)))
+        used = {marker for other, marker in taken if other in (hue, color)}
         step = next(step for step in count() if _marker(first, step) not in used)
-        taken.append((color, _marker(first, step)))
+        taken += [(hue, _marker(first, step)), (color, _marker(first, step))]
         found.append(
             {
                 "color": color,
@@ -105,6 +114,26 @@ def looks(
             }
         )
     return found
+
+
+def _places_in_sweeps(result: xr.Dataset) -> tuple[dict[str, float], dict[str, float]]:
+    """From 0 to 1, for the label of each swept policy and of each swept problem setting."""
+
+    def spaced(labels: list[str]) -> dict[str, float]:
+        last = len(labels) - 1
+        return {label: place / last for place, label in enumerate(labels)} if last > 0 else {}
+
+    experiment = json.loads(result.attrs.get("experiment", "{}"))
+    of_policy = {}
+    for _, family in groupby(experiment.get("policies", ()), itemgetter("family")):
+        of_policy |= spaced([policy["label"] for policy in family])
+    return of_policy, spaced([describe(one["point"]) for one in experiment.get("problems", ())])
+
+
+def _shade(color: str, place: float) -> str:
+    hue, _, saturation = colorsys.rgb_to_hls(*to_rgb(color))
+    lightness = _LIGHTEST + place * (_DARKEST - _LIGHTEST)
+    return to_hex(colorsys.hls_to_rgb(hue, lightness, min(saturation, 0.65)))
 
 
 def _home(series: Series) -> tuple[str, int]:

@@ -4,9 +4,11 @@ import sys
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from scipy import stats
 
+import jcmab as jc
 from jcmab import plot
 from jcmab.errors import InputError
 from tests.plot.synthetic import synthetic
@@ -60,6 +62,32 @@ def test_a_policy_keeps_its_colour():
     assert plot.regret(synthetic(("CUCB",)), axes()).lines[0].get_color() == colors["CUCB"]
     chosen = plot.regret(result, axes(), colors={"greedy": "red"})
     assert chosen.lines[-1].get_color() == "#ff0000"
+
+
+def test_the_settings_of_a_sweep_darken_and_keep_their_shades():
+    problems = jc.sweep(
+        lambda top: jc.Problem(jc.structures.Subset(2, k=1), jc.outcomes.Bernoulli([0.1, top])),
+        top=[0.5, 0.9],
+    )
+    policies = [jc.policies.Uniform(), jc.sweep(jc.policies.EpsilonGreedy, gamma=[1, 3, 9])]
+    result = jc.simulate(problems, policies, horizon=3, runs=2)
+
+    def colors(selection):
+        drawn = lines(plot.regret(selection, axes()))
+        return {label: line.get_color() for label, line in drawn.items()}
+
+    greedy, uniform = result.sel(top=0.5).drop_sel(policy="Uniform"), result.sel(policy="Uniform")
+    for whole, part in [(greedy, greedy.isel(policy=[2, 1])), (uniform, uniform.sel(top=[0.9]))]:
+        brightness = [np.mean(to_rgb(color)) for color in colors(whole).values()]
+        assert (np.diff(brightness) < -0.15).all()
+        assert colors(part).items() <= colors(whole).items()
+
+
+def test_long_values_get_commas():
+    ax = plot.bounds(axes(), [1, 2], {"high": [0, 40_000]})
+    assert "20,000" in [label.get_text() for label in ax.get_yticklabels()]
+    ax.set_ylim(0, 4e-4)
+    assert "0.00020" in [label.get_text() for label in ax.get_yticklabels()]
 
 
 def test_no_two_lines_look_alike():
@@ -181,6 +209,7 @@ def test_saving_embeds_truetype_and_changes_no_setting(tmp_path):
 def test_pyplot_is_imported_only_to_make_axes():
     script = """
 import sys, matplotlib.figure, xarray
+import jcmab as jc
 from jcmab import plot
 result = xarray.Dataset({"regret": ("round", [1.0, 2.0])}, {"policy": "a", "round": [1, 2]})
 plot.regret(result, matplotlib.figure.Figure().subplots())

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 import jcmab as jc
 from scripts.figures.experiments import Results
-from scripts.figures.layout import legend_on_top, panels
+from scripts.figures.layout import legend_on_top, mark_evenly, panels
 
 _GREEDY = "ε-greedy"
 
@@ -29,9 +29,9 @@ class Application(NamedTuple):
 
 
 APPLICATIONS = [
-    Application("coverage", "Coverage: 3 of 18 nodes", 10_000, 64, [1, 3, 10, 30, 100, 300]),
-    Application("influence", "Influence: 2 of 34 nodes", 2000, 16, [0.1, 0.3, 1, 3, 10], logy=True),
-    Application("matching", "Matching: 5 to 5 nodes", 10_000, 10, [1, 3, 10, 30, 100, 300]),
+    Application("coverage", "Probabilistic maximum coverage", 10_000, 64, [1, 3, 10, 30, 100, 300]),
+    Application("influence", "Influence maximization", 2000, 16, [0.1, 0.3, 1, 3, 10], logy=True),
+    Application("matching", "Maximum-weight matching", 10_000, 10, [1, 3, 10, 30, 100, 300]),
 ]
 
 
@@ -46,7 +46,8 @@ def applications(results: Results) -> Figure:
         shown = result.sel(policy=["CUCB", "Thompson", best])
         shown = shown.assign_coords(policy=["CUCB", "Thompson", label])
         jc.plot.regret(shown, ax, logy=application.logy)
-        legend_on_top(ax, 0.3)
+        mark_evenly(ax)
+        legend_on_top(ax, 0.37)
         ax.set_title(application.title)
     return figure
 
@@ -56,6 +57,6 @@ def gamma(results: Results) -> Figure:
     figure, axes = panels(len(APPLICATIONS))
     for ax, application in zip(axes, APPLICATIONS, strict=True):
         jc.plot.sweep(application.result(results), "gamma", ax, logy=application.logy)
-        legend_on_top(ax, 0.3)
+        legend_on_top(ax, 0.37)
         ax.set(title=application.title, xlabel="γ of ε-greedy")
     return figure

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -19,8 +20,15 @@ _WIDTH, _ROW_HEIGHT = 10.5, 3.3
 def panels(columns: int, rows: int = 1, **options: Any) -> tuple[Figure, list[Any]]:
     """A figure of the common width, and its axes row by row."""
     figure = Figure(figsize=(_WIDTH, _ROW_HEIGHT * rows), layout="constrained")
-    figure.get_layout_engine().set(wspace=0.05, hspace=0.06)
+    figure.get_layout_engine().set(wspace=0.07, hspace=0.06)
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def mark_evenly(ax: Axes) -> None:
+    """Put every curve's markers at the same rounds, clear of both ends."""
+    for line in ax.lines:
+        rounds = np.asarray(line.get_xdata())
+        line.set_markevery(np.searchsorted(rounds, rounds[-1] * np.linspace(0.2, 0.8, 4)))
 
 
 def legend_on_top(ax: Axes, room: float) -> None:

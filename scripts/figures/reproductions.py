@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 import jcmab as jc
 from scripts.figures.experiments import Results, only_problem
-from scripts.figures.layout import legend_on_top, panels
+from scripts.figures.layout import legend_on_top, mark_evenly, panels
 from scripts.figures.published import CLAIMS
 
 # A title, an experiment, and the one policy to show, if not all.
@@ -36,9 +36,7 @@ def reproductions(results: Results) -> Figure:
         _mark_published(ax, name, result)
         jc.plot.regret(result, ax, colors=_COLORS)
         rounds = result["round"].values
-        for line in ax.lines:
-            # Clear of the stars.
-            line.set_markevery(np.searchsorted(rounds, rounds[-1] * np.array([0.2, 0.45, 0.7])))
+        mark_evenly(ax)
         if name == "published_komiyama":
             lower = jc.theory.bounds(only_problem(name), rounds)["lower_top_k"]
             jc.plot.bounds(ax, rounds, {"asymptotic lower bound": lower.ravel()})

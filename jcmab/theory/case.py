@@ -69,7 +69,7 @@ class Setting(NamedTuple):
             scale = scale_of(self.schedule)
             return None if scale is None else scale - 1
         at_one = formulas.exploration_constant_cases(delta_min, self.m, self.f, 1.0)
-        return (self.gamma / at_one * np.array([1, 2]) - np.array([0, 1])).min()
+        return formulas.least_case(self.gamma / at_one * np.array([1, 2]) - np.array([0, 1]))
 
 
 class Case:

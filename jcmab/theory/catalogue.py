@@ -36,13 +36,18 @@ class Bound(NamedTuple):
     """The facts that it depends on."""
     parameters: tuple[str, ...] = ("n", "gamma", "omega", "alpha")
     """What else it has a derivative in."""
-    choose: Callable[[Any], Any] = jnp.min
+    sign: int = 1
+    """1 if it is the least of its cases, and -1 if it is the greatest."""
     note: str | None = None
 
     @property
     def has_poles(self) -> bool:
         """Whether a gap that opens makes it jump."""
         return self.reads != ("delta_max",)
+
+    def choose(self, cases: Any) -> Any:
+        """The bound, given the values of its cases."""
+        return self.sign * formulas.least_case(self.sign * cases)
 
     def why_not(self, case: Case) -> str | None:
         """The first assumption that `case` fails, or None."""
@@ -143,7 +148,7 @@ BOUNDS: dict[str, Bound] = {
         (needs.epsilon_greedy, *_MODEL, *_GAPS, needs.some_bad_action, needs.enough_exploration),
         ("delta_min", "delta_max"),
         _WITH_C,
-        choose=jnp.max,
+        sign=-1,
     ),
     "comb_ucb1": Bound(
         _comb_ucb1,

@@ -118,8 +118,8 @@ class _Expansion:
 
     def _of_cases(self, slopes: Any, side: int) -> Any:
         """The derivative from the left (-1) or the right (1), given that of each case."""
-        pick = np.min if self.bound.choose is jnp.min else np.max
-        return side * pick(side * np.asarray(slopes)[self.active], axis=0)
+        sign = side * self.bound.sign
+        return sign * np.min(sign * np.asarray(slopes)[self.active], axis=0)
 
     def _probed(self, nearby: Evidence, direction: Instance, side: int) -> float:
         """The same, from the evidence that was found a small step to that side."""

@@ -212,7 +212,7 @@ def exploration_constant_cases(
 
 def exploration_constant(delta_min: Number, m: Number, f: Smoothness, c: Number) -> Scalar:
     """Theorem 4's γ_ε = 3m max(20c/3, (c + 1) / f⁻¹(Δ_min / 2)²)."""
-    return exploration_constant_cases(delta_min, m, f, c).max()
+    return -least_case(-exploration_constant_cases(delta_min, m, f, c))
 
 
 def epsilon_greedy(delta_max: Number, m: Number, n: Number, gamma: Number, c: Number) -> Scalar:
@@ -234,7 +234,7 @@ def comb_ucb1(least: PerArm, size: Number, m: Number, n: Number) -> Scalar:
     The least of Σ 96 K^(4/3) ln n / a_e, Σ 534 K ln n / a_e and 47 sqrt(K m n ln n), plus
     (π²/3 + 1) K m. Give `least` as 0 for the arms of the optimum.
     """
-    return comb_ucb1_cases(least, size, m, n).min()
+    return least_case(comb_ucb1_cases(least, size, m, n))
 
 
 def cascade_ucb1(margins: PerArm, m: Number, n: Number) -> Scalar:
@@ -271,6 +271,12 @@ def riemann_zeta(c: Number) -> Array:
         total += weight * factor
         factor *= (c + 2 * order + 1) * (c + 2 * order + 2) / cut**2
     return total
+
+
+def least_case(cases: Float[Array, "*cases"]) -> Scalar:
+    """The least value. The gradient of `min` is NaN if XLA rounds its recomputed operand anew."""
+    cases = cases.reshape(-1)
+    return cases[cases.argmin()]
 
 
 def _leading(least: PerArm, greatest: PerArm, f: Smoothness, level: Number) -> Scalar:

@@ -257,3 +257,10 @@ def test_the_kink_of_the_exploration_constant():
     policy = theory.epsilon_greedy(problem, 1.5, **assumed)
     row = theory.sensitivity(problem, 1e4, "epsilon_greedy", policy, **assumed).loc["gamma"]
     assert row["kind"] == "kink" and row["left"] == 0 and row["right"] > 0
+
+
+def test_estimated_influence_has_the_gap_free_bound():
+    ring = Influence([(i, (i + 1) % 20) for i in range(20)], 2, feedback="reachable")
+    found = theory.bounds(jc.Problem(ring, Bernoulli(np.full(20, 0.1))), 100, alpha=0.5)
+    assert list(found) == ["trivial", "gap_free"] and "estimates" in found.omitted["gap_dependent"]
+    assert found["trivial"] == 100 * (0.5 * 20 - 2)

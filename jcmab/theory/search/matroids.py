@@ -35,7 +35,7 @@ class Matroid(ABC):
 
     @abstractmethod
     def parallel(self, arm: int, fixed: Mask) -> Mask:
-        """The arms that cannot be played with `arm` once as many of `fixed` as fit are played."""
+        """The arms that cannot be played with `arm` once the `fixed` ones are played."""
 
 
 class Uniform(Matroid):
@@ -155,8 +155,9 @@ def exchanges(matroid: Matroid, gains: Gains, slack_at: Callable[[float], float]
     # An arm of a best base gets the cheapest exchange that loses something and leaves it in.
     out, into = leaving[optimal], entering[optimal] = _cheapest_loss(base, weakest, gains, slack)
     if out >= 0:
+        # Only an arm that could take the place of both would rule that exchange out.
         tied = optimal & (np.abs(gains - gains[out]) <= slack)
-        rivals = np.flatnonzero(tied & matroid.parallel(into, gains > gains[out] + slack))
+        rivals = np.flatnonzero(tied & matroid.parallel(into, base & ~tied))
         rivals = np.union1d(rivals, [out])
         for group in [rivals] if matroid.interchangeable else rivals[:, None]:
             forced = np.where(arms == group[0], np.inf, gains)

@@ -97,7 +97,7 @@ def bounds(
         omitted = {name: reason for name, reason in reasons.items() if reason}
         names = tuple(name for name in BOUNDS if name not in omitted)
         if not names:
-            return Bounds({}.__getitem__, omitted, {}, {})
+            return Bounds(dict[str, Any]().__getitem__, omitted, {}, {})
         finder, evidence, inexact = case.searched
         if is_traced((case.inputs.structure, case.inputs.means)):
             finder.warn_of_ties(evidence, case.rows)

@@ -64,7 +64,8 @@ def sweep(
         if places is None:
             ends = [values.min(), values.max()]
             # Markers would pass for settings that were run.
-            ax.plot(ends, rows[0].repeat(2), **look | {"marker": ""})
+            look["marker"] = ""
+            ax.plot(ends, rows[0].repeat(2), **look)
             ax.fill_between(ends, rows[1], rows[2], color=look["color"], alpha=0.18, linewidth=0)
             continue
         places = places if is_numeric else np.arange(len(places))

@@ -124,7 +124,7 @@ def _places_in_sweeps(result: xr.Dataset) -> tuple[dict[str, float], dict[str, f
         return {label: place / last for place, label in enumerate(labels)} if last > 0 else {}
 
     experiment = json.loads(result.attrs.get("experiment", "{}"))
-    of_policy = {}
+    of_policy: dict[str, float] = {}
     for _, family in groupby(experiment.get("policies", ()), itemgetter("family")):
         of_policy |= spaced([policy["label"] for policy in family])
     return of_policy, spaced([describe(one["point"]) for one in experiment.get("problems", ())])

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-STYLE: dict[str, Any] = {
+STYLE: dict[Any, Any] = {
     "font.size": 9.5,
     "axes.titlesize": "medium",
     "axes.titlelocation": "left",
@@ -19,8 +20,8 @@ _WIDTH, _ROW_HEIGHT = 10.5, 3.3
 
 def panels(columns: int, rows: int = 1, **options: Any) -> tuple[Figure, list[Any]]:
     """A figure of the common width, and its axes row by row."""
-    figure = Figure(figsize=(_WIDTH, _ROW_HEIGHT * rows), layout="constrained")
-    figure.get_layout_engine().set(wspace=0.07, hspace=0.06)
+    layout = ConstrainedLayoutEngine(wspace=0.07, hspace=0.06)
+    figure = Figure(figsize=(_WIDTH, _ROW_HEIGHT * rows), layout=layout)
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
@@ -31,7 +32,7 @@ def mark_evenly(ax: Axes) -> None:
         line.set_markevery(np.searchsorted(rounds, rounds[-1] * np.linspace(0.2, 0.8, 4)))
 
 
-def legend_on_top(ax: Axes, room: float) -> None:
+def legend_on_top(ax: Any, room: float) -> None:
     """Heighten the y axis by the share `room`, and move the legend there."""
     scale = ax.yaxis.get_transform()
     if ax.get_yscale() == "linear":

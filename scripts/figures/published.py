@@ -22,7 +22,7 @@ class Claim(NamedTuple):
 
     def select(self, result: xr.Dataset) -> xr.Dataset:
         """The runs of `result` that the claim is about."""
-        return result.sel(policy=[self.policy], **self.setting)
+        return result.sel({"policy": [self.policy], **self.setting})
 
 
 def _claims(

@@ -1,5 +1,7 @@
 """Our regret curves for the published experiments, with the published final regrets marked."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -48,8 +50,8 @@ def reproductions(results: Results) -> Figure:
 def _mark_published(ax: Axes, name: str, result: xr.Dataset) -> None:
     horizon = result.attrs["horizon"]
     regrets = [c.regret for c in CLAIMS if c.example == name and c.policy in result["policy"]]
-    star = {"color": "black", "marker": "*", "s": 60, "linewidths": 0, "zorder": 3}
+    star: dict[str, Any] = {"color": "black", "marker": "*", "s": 60, "linewidths": 0, "zorder": 3}
     ax.scatter([horizon] * len(regrets), regrets, clip_on=False, label="published", **star)
     for regret in regrets:
-        place = {"xytext": (6, 0), "textcoords": "offset points", "va": "center"}
+        place: dict[str, Any] = {"xytext": (6, 0), "textcoords": "offset points", "va": "center"}
         ax.annotate(f"{regret:g}", (horizon, regret), fontsize="small", **place)

@@ -85,6 +85,11 @@ def _cached_program(structure: Any, leaves: tuple, devices: tuple, options: tupl
     return Program(jax.tree.unflatten(structure, leaves), devices, dict(options))
 
 
+def forget_programs() -> None:
+    """Make `program_for` start afresh."""
+    _cached_program.cache_clear()
+
+
 def shapes_of(tree: Any) -> Any:
     """`tree` with the shape and type of each array in its place."""
     return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), tree)

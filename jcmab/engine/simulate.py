@@ -14,6 +14,7 @@ from jcmab.engine.curves import MAX_HORIZON, checkpoint_rounds
 from jcmab.engine.jobs import Instances, Job, sharing_a_loop
 from jcmab.engine.journal import Journal, cache_folder
 from jcmab.engine.loop import make_loop
+from jcmab.engine.own_code import forget_stale_traces, note_traced
 from jcmab.engine.planning import Hardware
 from jcmab.engine.recording import NAMED, Recorder, as_recorders
 from jcmab.engine.results import Results, check_labels
@@ -92,6 +93,8 @@ def simulate(
     by_process = [_share(own_runs, i, jax.process_count()) for i in range(jax.process_count())]
     local_runs = by_process[jax.process_index()]
 
+    parts = problems.parts, [setting.policy for setting in settings], recorders
+    forget_stale_traces(parts)
     jobs = []
     for place, one in enumerate(problems.parts):
         ready = [prepared(one, setting.policy, recorders, horizon) for setting in settings]
@@ -119,6 +122,7 @@ def simulate(
     journal = Journal(root, f"{text} {local_runs}") if resume else None
     runner = Runner(jobs, results.collect, journal, has_own_code='"python":' in text)
     runner.run(hardware.workers, progress)
+    note_traced(parts)
     if journal and resume is not True:
         journal.save_unless_brief()
     if len(by_process) > 1:

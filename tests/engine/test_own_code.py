@@ -1,0 +1,69 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jcmab as jc
+from jcmab.engine import own_code
+from tests.engine.experiments import MEANS, top_two
+
+scale, settings, means = 1.0, {"power": 0.5}, MEANS
+
+
+def bonus(sizes):
+    return scale / sizes ** settings["power"]
+
+
+class Own(jc.policies.IndexPolicy):
+    weight: float = 1.0
+    shift = 0.0
+
+    def index(self, task, tally, key, t):
+        return tally.means + self.weight * bonus(tally.sizes + self.shift)
+
+
+@pytest.fixture(autouse=True)
+def nothing_traced(monkeypatch):
+    monkeypatch.setattr(own_code, "_traced_with", {})
+
+
+def test_a_changed_variable_takes_effect_and_nothing_else_is_traced_again():
+    traces, payout = [], 1.0
+
+    def reward(mask, means):
+        traces.append(None)
+        return payout * jnp.where(mask, means, 0).sum()
+
+    def run(means):
+        structure = jc.structures.Explicit([[0], [1]], reward=reward)
+        problem = jc.Problem(structure, jc.outcomes.Bernoulli(means))
+        return jc.simulate(problem, jc.policies.Uniform(), 20, 2)
+
+    before, count = run([0.2, 0.7]), len(traces)
+    run([0.3, 0.4])
+    assert len(traces) == count
+    payout = 4.0
+    after = run([0.2, 0.7])
+    assert before["regret"].any()
+    for name in ("optimum", "regret"):
+        np.testing.assert_allclose(after[name], 4 * before[name])
+
+
+@pytest.mark.parametrize(
+    ("change", "is_stale"),
+    [
+        (lambda patch: patch.setitem(globals(), "scale", 2.0), True),
+        (lambda patch: patch.setitem(settings, "power", 1), True),
+        (lambda patch: patch.setitem(globals(), "bonus", lambda sizes: 1 / sizes), True),
+        (lambda patch: patch.setattr(Own, "shift", 1.0), True),
+        (lambda patch: patch.setitem(globals(), "means", 1 - MEANS), False),
+    ],
+)
+def test_only_what_the_code_reads_makes_it_stale(change, is_stale, monkeypatch):
+    cleared = []
+    monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(None))
+    monkeypatch.setattr(own_code, "forget_programs", lambda: None)
+    own_code.forget_stale_traces([top_two(), Own(1)])
+    change(monkeypatch)
+    own_code.forget_stale_traces([top_two(means), Own(2)])
+    assert bool(cleared) == is_stale

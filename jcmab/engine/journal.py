@@ -5,6 +5,7 @@ Each file is a NumPy archive, read without pickle. It holds `format`, and arrays
 that share a folder cannot corrupt it.
 """
 
+import glob
 import hashlib
 import os
 import shutil
@@ -55,7 +56,7 @@ class Journal:
         self._due = self._began + self._interval
         self._finished: dict[BatchKey, Fields] = {}
         self._running: dict[BatchKey, Fields] = {}
-        self._outdated = list(self.folder.glob("running-*.npz"))
+        self._outdated = self._files("running-*.npz")
         self._lock = threading.Lock()
         self._has_warned = False
 
@@ -125,9 +126,13 @@ class Journal:
         write_atomically(path, lambda draft: np.savez(draft, format=FORMAT, **arrays))  # type: ignore[arg-type]
         return [path]
 
+    def _files(self, pattern: str) -> list[Path]:
+        # Unlike Path.glob, this skips hidden drafts, and takes a folder out of reach as empty.
+        return sorted(self.folder / name for name in glob.glob(pattern, root_dir=self.folder))
+
     def _archives(self) -> Iterator[tuple[Fields, dict[BatchKey, dict[str, str]]]]:
         """Each readable file, with the names of its arrays by batch and field."""
-        for path in sorted(self.folder.glob("[!.]*.npz")):
+        for path in self._files("*.npz"):
             try:
                 archive = np.lib.npyio.NpzFile(path.open("rb"), own_fid=True)
                 version = int(archive["format"])

@@ -129,3 +129,12 @@ def test_a_checkpoint_of_format_1_resumes(stretches, tmp_path):
     np.testing.assert_array_equal(resumed["regret"][:2], expected[:2])
     np.testing.assert_array_equal(*(r.sel(round=slice(100)) for r in (resumed["regret"], expected)))
     assert (resumed["pulls"].sum("arm") == 600).all()
+
+
+def test_a_cache_folder_out_of_reach_stops_nothing(tmp_path, monkeypatch):
+    # Permissions would not stop root, but a name that is too long stops everyone.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ("x" * 300)))
+    monkeypatch.setenv("JCMAB_CHECKPOINT_SECONDS", "0")
+    with pytest.warns(UserWarning, match="Cannot checkpoint"):
+        result = sweep(tile=16)
+    assert_same_runs(result, sweep(tile=16, resume=False))

@@ -53,7 +53,7 @@ class Hardware:
 
     def batch_width(self, lanes: int, lane_bytes: int, wanted: int | None = None) -> int:
         """The width of the equal batches that `lanes` runs of `lane_bytes` each are split into."""
-        devices = len(self.devices)
+        devices, lanes = len(self.devices), max(lanes, 1)
         if wanted is not None:
             return _round_up(min(wanted, lanes), devices)
         batches = _round_up(-(-lanes // (self._widest(lane_bytes) * devices)), self.workers)

@@ -28,13 +28,15 @@ def test_two_processes_give_the_result_of_one(tmp_path):
         start_python(
             f"jax.distributed.initialize({address!r}, 2, {rank}, coordinator_bind_address="
             f"{address!r}, cluster_detection_method='deactivate')\n"
-            f"jc.save(sweep(), {str(tmp_path / f'{rank}.nc')!r})"
+            f"jc.save(sweep(), {str(tmp_path / f'{rank}.nc')!r})\n"
+            f"jc.save(sweep(runs=1), {str(tmp_path / f'one-{rank}.nc')!r})"
         )
         for rank in range(2)
     ]
     assert [process.wait() for process in processes] == [0, 0]
     for rank in range(2):
         assert_same_runs(jc.load(tmp_path / f"{rank}.nc"), sweep())
+        assert_same_runs(jc.load(tmp_path / f"one-{rank}.nc"), sweep().isel(run=[0]))
 
 
 def accelerators(count, free):

@@ -1,9 +1,11 @@
 """Results as netCDF files, and the joining of shards."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 import numpy as np
 import xarray as xr
@@ -15,12 +17,16 @@ FORMAT = 1
 _LARGEST_VARIABLE = 2**30
 """Larger variables are stored in pieces, as the file format ends at 2 GiB for one."""
 _PIECE = "__piece_"
+_QUOTED = "quoted__"
+"""Starts a name that the file cannot hold as it is, such as a Greek letter."""
 
 
 def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
     """Write a result to a netCDF file, atomically. `xarray.open_dataset` can read it too."""
     if not isinstance(result, xr.Dataset):
         raise InputError("save takes the result of simulate first, and then the path.")
+    unfit = [name for name in _names(result) if re.search("[^!-\xff]|/", name)]
+    result = result.rename({name: _QUOTED + quote(name, safe="") for name in unfit})
     stored = result.drop_encoding().assign_attrs(format_version=FORMAT)
     for name, variable in result.variables.items():
         if variable.dtype == np.int64 and (variable != variable.astype(np.int32)).any():
@@ -53,7 +59,8 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
             stored[name] = stored[name].astype(str)
         elif variable.dtype == np.int32 and name in stored.coords:
             stored[name] = stored[name].astype(int)
-    return stored.drop_encoding()
+    quoted = [name for name in _names(stored) if name.startswith(_QUOTED)]
+    return stored.drop_encoding().rename({q: unquote(q.removeprefix(_QUOTED)) for q in quoted})
 
 
 def merge(shards: Iterable[xr.Dataset | str | os.PathLike[str]]) -> xr.Dataset:
@@ -88,6 +95,10 @@ def merge(shards: Iterable[xr.Dataset | str | os.PathLike[str]]) -> xr.Dataset:
         raise InputError("The shards do not hold every run. Merge them before you select runs.")
     whole.attrs = {name: value for name, value in first.attrs.items() if name != "shard"}
     return whole
+
+
+def _names(result: xr.Dataset) -> set[str]:
+    return {str(name) for name in (*result.variables, *result.dims)}
 
 
 def _in_pieces(stored: xr.Dataset, name: str) -> xr.Dataset:

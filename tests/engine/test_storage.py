@@ -15,8 +15,8 @@ def shards():
 
 
 def test_a_result_comes_back_whole(tmp_path, monkeypatch):
-    problems = jc.sweep(lambda größe: top_two(), größe=[2**40, 2**53])
-    policies = {"ε-$x$ 日本": jc.sweep(lambda how: zeta(2), how=["é", "NA"]), " ": zeta(3)}
+    problems = jc.sweep(lambda größe, Δ: top_two(), größe=[2**40, 2**53], Δ=[0.5])
+    policies = {"ε-$x$ 日本": jc.sweep(lambda ζ: zeta(2), ζ=["é", "NA"]), " ": zeta(3)}
     result = jc.simulate(problems, policies, 20, 2, seed=2**64 - 1, record=["played", "pulls"])
     for largest in (storage._LARGEST_VARIABLE, 1000):
         monkeypatch.setattr(storage, "_LARGEST_VARIABLE", largest)

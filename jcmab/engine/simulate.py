@@ -36,7 +36,7 @@ def simulate(
     policies: Any,
     horizon: int,
     runs: int = 100,
-    seed: int = 0,
+    seed: Any = 0,
     *,
     checkpoints: Any = None,
     record: Any = (),
@@ -56,7 +56,7 @@ def simulate(
         policies: A policy or a `sweep` of them, or a list or a dict by name of either.
         horizon: The number of rounds.
         runs: The number of independent runs on each instance.
-        seed: With the instance, the run and the round, it fixes all randomness.
+        seed: An integer or a JAX key. With the instance, run and round, it fixes all randomness.
         checkpoints: The rounds to record, or how many; by default 200. The horizon is always one.
         record: More variables: "realised_reward", "pulls", "observations", "actions", "played",
             or a `Recorder`. With "actions" or "played", every round is recorded by default.
@@ -77,7 +77,9 @@ def simulate(
         `instance`, `run` and `round`, and with `optimum`, `optimum_is_exact` and `best_action`.
     """
     horizon, runs = checks.whole("horizon", horizon, high=MAX_HORIZON), checks.whole("runs", runs)
-    seed = checks.whole("seed", seed, 0, 2**64 - 1)
+    words = seed_words(seed)
+    _check_concrete(words)
+    seed = int(words.high) << 32 | int(words.low)
     baseline = checks.choice("baseline", baseline, BASELINES)
     unroll = checks.whole("unroll", unroll, high=64)
     tile = None if tile is None else checks.whole("tile", tile)
@@ -98,7 +100,9 @@ def simulate(
     jobs = []
     for place, one in enumerate(problems.parts):
         ready = [prepared(one, setting.policy, recorders, horizon) for setting in settings]
-        _check_concrete(one, ready, problems.parts[0])
+        _check_concrete(one, ready)
+        if one.outcomes.num_instances != problems.parts[0].outcomes.num_instances:
+            raise InputError("The problems of a sweep must all have the same number of instances.")
         ready, instances = list(map(single_precision, ready)), Instances(one, baseline, horizon)
         static = seed_words(seed), single_precision(recorders), horizon, baseline, unroll
         for group in sharing_a_loop(ready):
@@ -157,11 +161,9 @@ def _share(runs: range, index: int, count: int) -> range:
     return runs[-(-index * len(runs) // count) : -(-(index + 1) * len(runs) // count)]
 
 
-def _check_concrete(problem: Problem, policies: list[Any], first: Problem) -> None:
-    if checks.is_traced((problem, policies)):
+def _check_concrete(*values: Any) -> None:
+    if checks.is_traced(values):
         raise InputError("simulate cannot run inside jit, vmap or grad. Use jc.rollout there.")
-    if problem.outcomes.num_instances != first.outcomes.num_instances:
-        raise InputError("The problems of a sweep must all have the same number of instances.")
 
 
 def _experiment(

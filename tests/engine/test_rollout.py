@@ -47,3 +47,13 @@ def test_double_precision_mode_changes_no_run(simulated):
 def test_simulate_points_to_rollout_inside_jit():
     with pytest.raises(jc.InputError, match="rollout"):
         jax.jit(lambda means: jc.simulate(top_two(means), zeta(2), 10))(MEANS)
+
+
+def test_both_kinds_of_key_serve_as_seeds_and_other_arrays_are_refused(simulated):
+    for key in (jax.random.key(3), jax.random.PRNGKey(3)):
+        assert jc.simulate(top_two(), zeta(2), 200, 5, key).isel(policy=0).identical(simulated)
+        curves = jc.rollout(top_two(), zeta(2), 200, 5, key)
+        np.testing.assert_array_equal(curves["regret"], simulated["regret"])
+    for seed in (1.5, jnp.arange(3), jax.random.split(jax.random.key(0), 4)):
+        with pytest.raises(jc.InputError, match="seed must be one"):
+            jax.jit(lambda seed: jc.rollout(top_two(), zeta(2), 10, seed=seed))(seed)

@@ -13,6 +13,7 @@ from jcmab.problem import Problem
 MAX_HORIZON = 2**31 - 2
 """The clock and the counts are 32-bit integers."""
 DEFAULT_CHECKPOINTS = 200
+MAX_CHECKPOINTS = 10**8
 
 
 def checkpoint_rounds(
@@ -24,8 +25,12 @@ def checkpoint_rounds(
     """
     if isinstance(checkpoints, str) or not np.iterable(checkpoints):
         default = horizon if any(r.is_trace for r in recorders) else DEFAULT_CHECKPOINTS
+        if checkpoints is None and default > MAX_CHECKPOINTS:
+            raise InputError(
+                f"A trace records every round, and {horizon:,} are too many. Give checkpoints."
+            )
         count = default if checkpoints is None else checkpoints
-        return _spaced_rounds(horizon, checks.whole("checkpoints", count, high=10**8))
+        return _spaced_rounds(horizon, checks.whole("checkpoints", count, high=MAX_CHECKPOINTS))
     rounds = checks.numbers("checkpoints", checkpoints, 1, horizon)
     if rounds.ndim != 1 or (rounds % 1).any():
         raise InputError("checkpoints must be a number of rounds, or a list of whole rounds.")

@@ -65,6 +65,8 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
 
 def merge(shards: Iterable[xr.Dataset | str | os.PathLike[str]]) -> xr.Dataset:
     """Join all shards of one experiment, given as results or files, into its whole result."""
+    if isinstance(shards, xr.Dataset | str | os.PathLike):
+        raise InputError("merge takes a list of all the shards, as results or as their files.")
     results = [shard if isinstance(shard, xr.Dataset) else load(shard) for shard in shards]
     if not results or any("shard" not in result.attrs for result in results):
         raise InputError("Only shards can be merged: give the results of shards 1/N to N/N.")

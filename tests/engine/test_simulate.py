@@ -154,6 +154,7 @@ def test_default_checkpoints_serve_linear_and_logarithmic_axes():
         ({"seed": -1}, "seed"),
         ({"checkpoints": [5, 11]}, "checkpoints"),
         ({"checkpoints": [2.5]}, "whole rounds"),
+        ({"record": "actions", "horizon": 10**9}, "every round"),
         ({"record": "puls"}, "Did you mean 'pulls'"),
         ({"baseline": "best"}, "baseline"),
         ({"shard": (0, 2)}, "from 1 to 2"),

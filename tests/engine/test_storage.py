@@ -73,6 +73,7 @@ def test_missing_doubled_and_mismatched_shards_are_refused(shards):
         "1/3 is given twice": [*shards, shards[0]],
         "differ in their runs": [*shards[:2], sweep(runs=10, shard=(3, 3))],
         "number of shards": [shards[0], sweep(shard=(2, 2))],
+        "a list of all": "results",
         "Only shards": [sweep()],
         "every run": [shard.isel(run=[0]) for shard in shards],
     }

@@ -80,7 +80,9 @@ def _batch_as_lanes(plain: Callable[..., Any], on_lanes: Callable[..., Any]) -> 
         def last(x: Array, is_batched: bool) -> Array:
             if is_batched:
                 return jnp.moveaxis(x, 0, -1)
-            return jnp.broadcast_to(x[..., None], (*x.shape, size))
+            copies = jnp.broadcast_to(x[..., None], (*x.shape, size))
+            # XLA would move a shared key's broadcast through the generator one step a pass.
+            return lax.optimization_barrier(copies) if copies.dtype == jnp.uint32 else copies
 
         if any(jax.tree.leaves(batched[0])):
             axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))

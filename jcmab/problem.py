@@ -104,6 +104,8 @@ class Problem(Part):
 
     def score(self, action: Sequence[Any]) -> Float[np.ndarray, "*instances"]:
         """The expected reward of your own action, given as `best_action` lists one."""
+        if isinstance(action, str) or not np.iterable(action):
+            raise InputError(f"Give the action as a list, as best_action does, not {action!r}.")
         count = self.outcomes.num_instances
         actions = jax.tree.map(lambda x: np.stack([x] * count), self.structure.action_from(action))
         return self.values(actions).reshape(np.shape(self.outcomes.means)[:-1])[()]
@@ -154,6 +156,8 @@ def _check_kind(name: str, part: Any, kind: type, example: str) -> None:
 
 def _check_fit(structure: Structure, outcomes: Outcomes) -> None:
     name, kind = type(structure).__name__, type(outcomes).__name__
+    if isinstance(outcomes.means, list | tuple):
+        raise InputError(f"The means of {kind} must be an array. Pass numpy.array(means).")
     if outcomes.num_arms != structure.num_arms:
         raise InputError(
             f"{name} has {structure.num_arms} arms, but means has {outcomes.num_arms}. "

@@ -68,3 +68,25 @@ def test_instances_and_costs_are_scored_in_float64():
 def test_parts_that_are_wrong_or_do_not_fit_are_refused_by_name(build, message):
     with pytest.raises(jc.InputError, match=message):
         build()
+
+
+def test_a_subclass_is_scored_by_its_own_reward_and_may_check_its_numbers():
+    class Tenfold(Subset):
+        def expected_reward(self, action, means):
+            return 10 * super().expected_reward(action, means)
+
+    class Picky(jc.policies.Uniform):
+        scale: float = 1.0
+
+        def check(self, structure):
+            if self.scale < 0:
+                raise jc.InputError("scale must not be negative.")
+
+    means = np.array([0.2, 0.5, 0.9])
+    problem = jc.Problem(Tenfold(3, 1), Bernoulli(means))
+    curves = jc.rollout(problem, Picky(), 50, record="pulls")
+    assert curves["regret"][0, -1] == pytest.approx(10 * curves["pulls"][0] @ (0.9 - means))
+    with pytest.raises(jc.InputError, match="scale"):
+        jc.rollout(problem, Picky(-1), 50)
+    with pytest.raises(jc.InputError, match="as a list"):
+        problem.score(2)

@@ -100,7 +100,7 @@ class Loop(eqx.Module):
     def _view(self, lane: Lane) -> tuple[Problem, Policy, Task]:
         problem = self.problem.with_outcomes(eqx.combine(lane.own_outcomes, self.problem.outcomes))
         policy = eqx.combine(lane.own_policy, self.policy)
-        return problem, policy, policy.task(problem, self.horizon)
+        return problem, policy, policy.unchecked_task(problem, self.horizon)
 
     def _start(self, lane: Lane) -> RunState:
         problem, policy, task = self._view(lane)

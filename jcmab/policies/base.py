@@ -90,6 +90,10 @@ class Policy(Part):
         """What this policy may know of `problem`. It refuses one that it would be wrong on."""
         self.check(problem.structure)
         self._check_scale(problem.outcomes)
+        return self.unchecked_task(problem, horizon)
+
+    def unchecked_task(self, problem: Problem, horizon: int) -> Task:
+        """`task`, for the compiled loop, in which a check could not read traced numbers."""
         span = None
         if self.outcome_range is not None:
             span = (self.outcome_range[0], self.outcome_range[1] - self.outcome_range[0])

@@ -18,8 +18,8 @@ from jcmab.structures.base import Action, Structure
 class EpsilonGreedy(IndexPolicy):
     """With probability min(1, gamma / t), plays a random action that holds a uniformly random arm.
 
-    Otherwise it plays the oracle's answer for the average outcomes, in which an unseen arm counts
-    as the best end of the range. Theorem 4's gamma is so large that it only explores; sweep it.
+    Otherwise it plays the oracle's answer for the average outcomes, in which unseen arms come
+    first. Theorem 4's gamma is so large that it only explores; sweep it.
     """
 
     gamma: Float[Array, ""] = eqx.field(converter=partial(checks.number, "gamma", low=0))
@@ -36,7 +36,7 @@ class EpsilonGreedy(IndexPolicy):
     def index(
         self, task: Task, statistics: Tally, key: PRNGKeyArray, t: Int[Array, ""]
     ) -> Float[Array, " arms"]:
-        return jnp.where(statistics.seen, statistics.means, 1)
+        return jnp.where(statistics.seen, statistics.means, jnp.inf)
 
     def select(
         self, task: Task, state: IndexState, key: PRNGKeyArray, t: Int[Array, ""]

@@ -171,6 +171,9 @@ class Explicit(Linear):
         """All of them, whatever the limit: they are in memory already."""
         return np.arange(len(self.members.table), dtype=np.int32)
 
+    def describe(self, action: Int[Array, ""]) -> list[Any]:
+        return super().describe(np.asarray(self.members.table)[int(action)])
+
     def action_from(self, items: Sequence[Any]) -> Int[np.ndarray, ""]:
         wanted = set(checks.indices("the action", items, self.num_arms).tolist())
         for place, arms in enumerate(self.members.to_lists()):

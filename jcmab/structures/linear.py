@@ -5,6 +5,7 @@ from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
@@ -55,12 +56,19 @@ class Linear(Structure):
     def reward_in_parts(
         self, action: Action, means: Float[Array, " arms"], size: Float[Array, ""]
     ) -> tuple[Float[Array, ""], Float[Array, ""]]:
+        if type(self).expected_reward is not Linear.expected_reward:
+            return super().reward_in_parts(action, means, size)
         return _sum_in_parts(None, self.terms(action, means), size)
 
     def arm_mask(self, action: Action) -> Bool[Array, " arms"]:
         if action.dtype == bool:
             return action
         return spread(action, action < self.num_arms, self.num_arms)
+
+    def describe(self, action: Action) -> list[Any]:
+        arms = np.asarray(action)
+        listed = np.flatnonzero(arms) if arms.dtype == bool else np.sort(arms[arms < self.num_arms])
+        return listed.tolist()
 
     def feedback(self, action: Action, draw: Draw) -> Feedback:
         if action.dtype == bool:

@@ -17,7 +17,10 @@ def actions_and_greedy_ones(gamma):
     problem = jc.Problem(jc.structures.Explicit(SUPER_ARMS), Replay(TABLE))
     runs = np.asarray(jc.rollout(problem, EpsilonGreedy(gamma), 60, 300, record="played")["played"])
     weights = [
-        [np.where(counts > 0, means, 1) for _, counts, means in reference.statistics(TABLE, masks)]
+        [
+            np.where(counts > 0, means, 1e3)
+            for _, counts, means in reference.statistics(TABLE, masks)
+        ]
         for masks in runs
     ]
     values = np.array(weights) @ MASKS.T
@@ -49,3 +52,9 @@ def test_it_explores_a_uniform_arm_with_probability_gamma_over_t():
 def test_a_bad_gamma_is_refused(gamma):
     with pytest.raises(jc.InputError, match="gamma"):
         EpsilonGreedy(gamma)
+
+
+def test_unseen_arms_come_first_whatever_the_scale_of_outcomes():
+    outcomes = jc.outcomes.Gaussian([10, 10.5, 11, 12], 0.01)
+    regret = jc.rollout(jc.Problem(jc.structures.Subset(4, 1), outcomes), EpsilonGreedy(0), 50, 4)
+    np.testing.assert_allclose(regret["regret"][:, -1], 2 + 1.5 + 1)

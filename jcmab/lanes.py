@@ -122,9 +122,7 @@ def settle(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
     return lax.div(x, ((bits | 1) & 1).astype(x.dtype))
 
 
-settle.defjvp(lambda primals, tangents: (primals[0], tangents[0]))
-
-
+@jax.custom_jvp
 def store(x: Shaped[Array, "rows *rest"]) -> Shaped[Array, "rows *rest"]:
     """Numbers `x` in memory, for a gather or scatter, into which XLA would fuse even `settle`.
 
@@ -132,6 +130,10 @@ def store(x: Shaped[Array, "rows *rest"]) -> Shaped[Array, "rows *rest"]:
     """
     bits = settle(lax.bitcast_convert_type(x, f"uint{8 * x.dtype.itemsize}"))
     return lax.bitcast_convert_type(bits * ((bits[:1] | 1) & 1), x.dtype)
+
+
+for _identity in (settle, store):
+    _identity.defjvp(lambda primals, tangents: (primals[0], tangents[0]))
 
 
 def fold(

@@ -141,8 +141,15 @@ class Structure(Part):
 
     def rewards_of(self, actions: Action, means: Float[Array, " arms"]) -> Float[Array, " actions"]:
         """The expected reward of each of the stacked `actions`."""
-        chunk = int(np.clip(2**17 // self.num_arms, 1, 256))
-        return jax.lax.map(lambda a: self.expected_reward(a, means), actions, batch_size=chunk)
+        count = len(jax.tree.leaves(actions)[0])
+        chunk = int(np.clip(2**17 // self.num_arms, 1, min(count, 256)))
+        # Whole chunks, as a shorter last one would be compiled apart.
+        whole = jax.tree.map(
+            lambda x: jnp.concatenate([x, x[: -count % chunk]]) if count % chunk else x, actions
+        )
+        return jax.lax.map(lambda a: self.expected_reward(a, means), whole, batch_size=chunk)[
+            :count
+        ]
 
     def action_from(self, items: Sequence[Any]) -> Action:
         """The action that `describe` lists as `items`. It refuses one that cannot be played."""

@@ -12,7 +12,7 @@ from jcmab.algorithms import bitsets
 from jcmab.algorithms.segments import Segments, grouped, size_order
 from jcmab.errors import InputError
 from jcmab.graphs import Graph, as_graph
-from jcmab.lanes import fold, runs_last, settle, take_shared
+from jcmab.lanes import fold, runs_last, settle, store, take_shared
 from jcmab.parts import Static
 from jcmab.structures.choose import all_choices, checked_k, choice_from, random_choice
 from jcmab.structures.on_graph import OnGraph
@@ -136,7 +136,7 @@ def _expected_cover(coverage: Coverage, action: Array, means: Array) -> Float[Ar
         0,
         lambda edge: take_shared(chosen, edge[1]) * take_shared(means, edge[0]),
     )
-    return fold(jnp.add, covered)
+    return settle(fold(jnp.add, store(covered)))
 
 
 @runs_last

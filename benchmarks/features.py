@@ -17,6 +17,8 @@ from benchmarks.timing import in_turn, print_table, timed
 
 Rows = Iterator[dict[str, str]]
 
+_EXAMPLES = ("coverage", "subset", "influence")
+
 
 def policies(_: Sequence[str]) -> None:
     """Every policy on top 8 of 64; ESCB-2, which lists the actions, on top 3 of 12."""
@@ -71,7 +73,7 @@ def scaling(_: Sequence[str]) -> None:
         for name, works in pairs.items():
             for work in works:
                 work()
-            first, second = in_turn(*works, enough=30)
+            first, second = in_turn(*works, enough=20)
             seconds = f"{first:.2f} against {second:.2f}"
             yield {"comparison": name, "seconds": seconds, "ratio": f"{first / second:.2f}"}
 
@@ -88,18 +90,13 @@ def commands(_: Sequence[str]) -> None:
     """Whole commands, from start to plot: with an empty compilation cache, and then again."""
 
     def rows() -> Rows:
-        for arguments in (["--help"], *(["run", "--example", name] for name in _example_names())):
+        for arguments in (["--help"], *(["run", "--example", name] for name in _EXAMPLES)):
             with tempfile.TemporaryDirectory() as folder:
                 seconds = [_command_seconds(arguments, folder, out) for out in ("first", "second")]
             shown = dict(zip(("first s", "second s"), (f"{s:.1f}" for s in seconds), strict=True))
             yield {"command": f"`jcmab {' '.join(arguments)}`"} | shown
 
     print_table("Commands", rows())
-
-
-def _example_names() -> list[str]:
-    folder = os.path.join(os.path.dirname(jc.__file__), "examples")
-    return sorted(name[:-5] for name in os.listdir(folder) if name.endswith(".toml"))
 
 
 def _command_seconds(arguments: list[str], folder: str, out: str) -> float:

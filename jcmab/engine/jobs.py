@@ -152,7 +152,8 @@ class Job:
         """The loop for this job's batches."""
         batch = _with_lanes((self._lane_shapes, self.shapes[0]), self.width)
         arguments = self.loop, *batch, np.int32(0), np.zeros(self.stops_per_call, np.int32)
-        return program_for(arguments, self.hardware.devices, self.compiler_options)
+        options = self.hardware.options_for(self.width) | self.compiler_options
+        return program_for(arguments, self.hardware.devices, options)
 
     @cached_property
     def loop_on_devices(self) -> Loop:

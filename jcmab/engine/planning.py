@@ -62,6 +62,12 @@ class Hardware:
             width = _round_up(width, 32 if width > 32 else 8)
         return width * devices
 
+    def options_for(self, width: int) -> dict[str, Any]:
+        """XLA's options that suit a batch of this width."""
+        is_narrow = self.platform == "cpu" and width <= 32 * len(self.devices)
+        # At its highest level LLVM unrolls so few lanes, and then no longer vectorises them.
+        return {"xla_backend_optimization_level": 2} if is_narrow else {}
+
     def _widest(self, lane_bytes: int) -> int:
         if self.platform == "cpu":
             cached = min(max(_CACHE_BYTES // lane_bytes, _NARROWEST_VECTORISED), _WIDEST_ON_CPU)

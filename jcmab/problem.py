@@ -14,7 +14,7 @@ from jcmab.errors import InputError
 from jcmab.oracles import ExactOracle, Oracle, Unreliable, default_oracle
 from jcmab.oracles.defaults import reference_oracle
 from jcmab.outcomes import Outcomes
-from jcmab.parts import Part, single_precision
+from jcmab.parts import Part, float64, single_precision
 from jcmab.structures.base import Action, Structure
 
 # Fixed keys: the optimum must not depend on the user's seed, nor be scored on what found it.
@@ -118,7 +118,7 @@ class Problem(Part):
         """`value` in float64 for the first round of each instance, with an action for each."""
         if self.structure.reward_is_estimate:
             return np.asarray(_values(single_precision(self), actions), np.float64)
-        with jax.enable_x64(), jax.default_device(jax.local_devices(backend="cpu")[0]):
+        with float64():
             return np.asarray(_values(self, actions))
 
     def map_instances(self, function: Any, *stacked: Any) -> Any:
@@ -159,9 +159,10 @@ def _check_fit(structure: Structure, outcomes: Outcomes) -> None:
     if isinstance(outcomes.means, list | tuple):
         raise InputError(f"The means of {kind} must be an array. Pass numpy.array(means).")
     if outcomes.num_arms != structure.num_arms:
+        extra = f" Arm {structure.num_arms} lies in no super arm."
         raise InputError(
-            f"{name} has {structure.num_arms} arms, but means has {outcomes.num_arms}. "
-            "Give one mean for each arm."
+            f"{name} has {structure.num_arms} arms, but means has {outcomes.num_arms}."
+            f"{extra if outcomes.num_arms > structure.num_arms else ''} Give one mean for each arm."
         )
     if structure.needs_binary_outcomes and not outcomes.binary:
         raise InputError(f"{name} needs outcomes that are 0 or 1, unlike {kind}. Use Bernoulli.")

@@ -58,6 +58,7 @@ def test_instances_and_costs_are_scored_in_float64():
         (lambda: Gaussian([0, 1], std=[1, 2, 3]), "std has shape"),
         (lambda: Bernoulli(0.5), "means must have shape"),
         (lambda: Bernoulli([]), "means must have shape"),
+        (lambda: jc.Problem(Explicit([[0]]), Bernoulli([0.5, 0.5])), "Arm 1 lies in no super arm"),
         (lambda: jc.Problem(Subset(3, 1), Bernoulli([0.5, 0.5])), "3 arms, but means has 2"),
         (lambda: jc.Problem(Subset(2, 1), [0.5, 0.5]), "outcomes must be like"),
         (lambda: jc.Problem(Bernoulli([0.5]), Subset(1, 1)), "structure must be like"),

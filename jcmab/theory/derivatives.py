@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 
 from jcmab import checks
 from jcmab.errors import InputError
+from jcmab.parts import float64
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
@@ -27,7 +28,6 @@ from jcmab.theory.evidence import (
     facts_of,
     padded_row,
 )
-from jcmab.theory.precision import float64
 from jcmab.theory.regret_bounds import case_for
 from jcmab.theory.search.listing import Listing
 from jcmab.theory.thresholds import Smoothness

@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Float
 from jcmab import checks
 from jcmab.errors import InputError
 from jcmab.outcomes.base import like_means
+from jcmab.parts import float64
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.structures import Structure
@@ -17,7 +18,6 @@ from jcmab.theory.case import Case
 from jcmab.theory.catalogue import BOUNDS
 from jcmab.theory.derivatives import Formula, Point, one_instance
 from jcmab.theory.evidence import TOLERANCE, Evidence, Instance, facts_of, padded_row
-from jcmab.theory.precision import float64
 from jcmab.theory.regret_bounds import case_for
 from jcmab.theory.search.choose import Means
 from jcmab.theory.search.witnesses import Rule

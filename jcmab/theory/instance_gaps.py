@@ -9,9 +9,10 @@ from jaxtyping import Bool, Float
 
 from jcmab.checks import is_traced
 from jcmab.errors import InputError
+from jcmab.parts import float64
 from jcmab.problem import Problem
 from jcmab.theory.evidence import Finder, Instance, checked_alpha, stacked_facts, why_no_gaps
-from jcmab.theory.precision import concrete, float64, in_float64
+from jcmab.theory.precision import concrete, in_float64
 from jcmab.theory.search.choose import search_for
 from jcmab.theory.search.listing import Listing, listing_limit
 from jcmab.theory.search.witnesses import signed

@@ -9,12 +9,12 @@ from jaxtyping import Bool, Float
 
 from jcmab import checks
 from jcmab.errors import InputError
+from jcmab.parts import float64
 from jcmab.policies import CUCB
 from jcmab.problem import Problem
 from jcmab.theory.audit import PARTS
 from jcmab.theory.case import Case
 from jcmab.theory.instance_gaps import action_gaps, gaps
-from jcmab.theory.precision import float64
 from jcmab.theory.thresholds import Smoothness, under_sampled_integral, under_sampled_sum
 
 # A run adds its gaps up in float32.

@@ -1,7 +1,6 @@
 """Float64 whatever the global flag, with derivatives that pass through."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import equinox as eqx
@@ -11,17 +10,9 @@ import numpy as np
 
 from jcmab import checks
 from jcmab.errors import InputError
+from jcmab.parts import float64
 
 Tree = TypeVar("Tree")
-
-
-@contextmanager
-def float64() -> Iterator[None]:
-    """Compute at once in float64, even while a caller traces, on a device that has float64."""
-    on_tpu = jax.default_backend() == "tpu"
-    device = jax.local_devices(backend="cpu")[0] if on_tpu else None
-    with jax.core.eval_context(), jax.enable_x64(), jax.default_device(device):
-        yield
 
 
 def concrete(tree: Tree) -> Tree:

@@ -10,12 +10,13 @@ import numpy as np
 from jcmab import checks
 from jcmab.checks import is_traced
 from jcmab.errors import InputError, unknown_name
+from jcmab.parts import float64
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.theory.case import Case, Inputs, Setting
 from jcmab.theory.catalogue import BOUNDS, Terms
 from jcmab.theory.evidence import Facts, stacked_facts
-from jcmab.theory.precision import float64, in_float64
+from jcmab.theory.precision import in_float64
 from jcmab.theory.thresholds import Smoothness
 
 

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from jcmab import checks
 from jcmab.errors import InputError
+from jcmab.parts import float64
 from jcmab.policies import CUCB, EpsilonGreedy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
@@ -20,7 +21,6 @@ from jcmab.theory.catalogue import BOUNDS, Terms
 from jcmab.theory.evidence import (
     Facts,
 )
-from jcmab.theory.precision import float64
 from jcmab.theory.regret_bounds import case_for
 
 # Closer to 1, a float64 c keeps under four digits of c - 1.

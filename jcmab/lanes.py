@@ -15,6 +15,8 @@ from jax import lax
 from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Int, PRNGKeyArray, Shaped, UInt32
 
+from jcmab import addresses
+
 _FOLD_WIDTH = 8
 
 
@@ -157,9 +159,7 @@ def take(
     table: Shaped[Array, "rows lanes"], rows: Int[Array, "*slots lanes"]
 ) -> Shaped[Array, "*slots lanes"]:
     """Each lane's own rows of `table`. Rows past the end read the last one."""
-    flat = rows.reshape(-1, rows.shape[-1])
-    picked = jnp.take_along_axis(table, flat, axis=0, mode="clip", wrap_negative_indices=False)
-    return picked.reshape(rows.shape)
+    return addresses.read_rows(table, jnp.clip(rows.astype(jnp.int32), 0, len(table) - 1))
 
 
 def take_shared(

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jcmab.algorithms import addresses
+from jcmab import addresses
 from jcmab.algorithms.tickets import TICKET_BITS, Tickets
 from jcmab.lanes import fold, row_numbers, settle
 
@@ -52,7 +52,7 @@ def assign_by_paths(
     numbers, lanes = row_numbers(len(prices)), prices.shape[-1]
 
     def at(table: Array, column: Int[Array, "... lanes"]) -> Array:
-        return addresses.read(table, addresses.of(jnp.maximum(column, 0), lanes))
+        return addresses.read_rows(table, jnp.maximum(column, 0))
 
     def trip(search: _Search) -> _Search:
         prices, owners, distances, before, root, column, reach, flipping = search

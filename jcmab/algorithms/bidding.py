@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jcmab.algorithms import addresses
+from jcmab import addresses
 from jcmab.algorithms.cost_tables import Cells, Table
 from jcmab.algorithms.tickets import TICKET_BITS, Tickets
 from jcmab.lanes import fold, row_numbers, settle, store
@@ -53,6 +53,7 @@ def bid(
 
     # The sparser the table, the cheaper a round is beside the searches that it saves.
     rounds = max(_LEAST_ROUNDS, rows * columns // (4 * table.arms.size))
+    nobody = jnp.full(prices.shape, -1, jnp.int32)
 
     def one_round(state: tuple[Any, ...]) -> tuple[Any, ...]:
         done, prices, owners, choices, waiting = state
@@ -75,16 +76,13 @@ def bid(
         choices = store(jnp.where(waiting < 0, choices, liked))
         second = table.least(costs, others)
         places = addresses.of(choices, lanes)
-        bids = jnp.full(prices.size, -1, jnp.int32).at[places].max(waiting).reshape(prices.shape)
+        bids = addresses.maxima(nobody, places, waiting)
         winners = store(order.holder(jnp.maximum(bids, 0)))
-        cuts = addresses.read(
-            store(jnp.minimum(second - best, scale)), addresses.of(winners, lanes)
-        )
+        cuts = addresses.read_rows(store(jnp.minimum(second - best, scale)), winners)
         owners = store(jnp.where(bids < 0, owners, winners))
         waiting = jnp.where(addresses.read(owners, places) == row_numbers(rows), -1, order.values)
         return done + 1, prices - jnp.where(bids < 0, 0, cuts), owners, choices, waiting
 
-    nobody = jnp.full(prices.shape, -1, jnp.int32)
     start = 0, prices, nobody, jnp.zeros_like(order.values), order.values
     _, prices, owners, _, waiting = lax.while_loop(
         lambda state: (state[0] < rounds) & (state[-1].max() >= 0), one_round, start

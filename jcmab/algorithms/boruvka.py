@@ -9,7 +9,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jcmab.algorithms import addresses, bitsets
+from jcmab import addresses
+from jcmab.algorithms import bitsets
 from jcmab.algorithms.segments import Segments, size_order
 from jcmab.algorithms.threshold import as_ordered_integers
 from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, settle, store, take_shared
@@ -74,7 +75,8 @@ def best_forest(
 
         def best_of_tree(terms: Iterable[Array]) -> Int[Array, "nodes lanes"]:
             of_nodes = store(jnp.concatenate([fold(jnp.maximum, term) for term in terms]))
-            return of_nodes if first else addresses.maxima(trees, of_nodes, _LOWEST)
+            lowest = jnp.full_like(of_nodes, _LOWEST)
+            return of_nodes if first else addresses.maxima(lowest, trees, of_nodes)
 
         def leaving(slots: _Slots) -> Int[Array, "depth nodes lanes"]:
             inside = take_shared(trees, slots.others) == trees[slots.nodes]

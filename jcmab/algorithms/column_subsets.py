@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, UInt32
 
-from jcmab.algorithms import addresses
+from jcmab import addresses
+from jcmab.addresses import read_rows
 from jcmab.lanes import KeyWords, fold, row_numbers, settle, store, take_shared
 from jcmab.random.threefry import to_below, word
 
@@ -35,8 +36,8 @@ def assign_by_subsets(
     words = settle(word(key, row_numbers(columns)))
     # A draw below n uses the top of a word, and multiplying by n brings up what it left.
     row_order, column_order = _permutation(words[:rows]), _permutation(words * sizes)
-    chosen = _first_cheapest(store(_read(costs, row_order[:, None] * columns + column_order)))
-    chosen = store(_read(column_order, chosen))
+    chosen = _first_cheapest(store(read_rows(costs, row_order[:, None] * columns + column_order)))
+    chosen = store(read_rows(column_order, chosen))
     return fold(jnp.add, (row_order[:, None] == row_numbers(rows)) * chosen[:, None])
 
 
@@ -58,7 +59,7 @@ def _first_cheapest(costs: Float[Array, "rows columns lanes"]) -> Int[Array, "ro
             addresses.read(jnp.asarray(table), row_numbers(row + 1) * table.shape[1] + subset)
         )
         rests, members = _split(moves)
-        totals = _read(least[row - 1], rests) + _read(costs, row * columns + members)
+        totals = read_rows(least[row - 1], rests) + read_rows(costs, row * columns + members)
         subset, column = _split(_best(store(totals), moves))
         chosen.append(column)
     return jnp.stack([subset, *reversed(chosen)])
@@ -80,10 +81,6 @@ def _best(costs: Float[Array, "items lanes"], names: Int[Array, "items #lanes"])
 
 def _smaller(one: Array, other: Array) -> Array:
     return jnp.where(one < other, one, other)
-
-
-def _read(table: Array, rows: Int[Array, "*slots lanes"]) -> Array:
-    return addresses.read(table, addresses.of(rows, rows.shape[-1]))
 
 
 @cache

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jcmab.algorithms import addresses
+from jcmab import addresses
 from jcmab.lanes import fold, row_numbers, settle, store, take, take_shared
 
 
@@ -35,7 +35,7 @@ class FullTable(eqx.Module):
     def row(self, costs: Array, row: Int[Array, " lanes"]) -> Float[Array, "columns lanes"]:
         """The costs in each lane's `row`."""
         columns = costs.shape[1]
-        return addresses.read(costs, addresses.of(row * columns + row_numbers(columns), len(row)))
+        return addresses.read_rows(costs, row * columns + row_numbers(columns))
 
     def least(self, costs: Array, term: Callable[[Cells], Array], *, per: str = "row") -> Array:
         """The least `term` among the cells of each "row" or each "column"."""

@@ -1,5 +1,7 @@
 """The best path of an acyclic graph, by dynamic programming from the target backward."""
 
+from functools import partial, reduce
+
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from jcmab.algorithms.routes import Arcs
 from jcmab.algorithms.segments import grouped
-from jcmab.lanes import KeyWords, fold, runs_last, settle, take_shared
+from jcmab.lanes import KeyWords, runs_last, store, take_shared
 
 _TRIP_COST = 8
 """What a trip of the loop costs, in arcs."""
@@ -59,22 +61,27 @@ def longest_path(
     dag: Dag, key: KeyWords, gains: Float[Array, "arms lanes"]
 ) -> Int[Array, "depth lanes"]:
     """The arms of a path with the greatest gain, in order and padded."""
-    blocks, fan, width = dag.block_arms.shape
-    lanes = gains.shape[-1]
+    (blocks, _, width), lanes = dag.block_arms.shape, gains.shape[-1]
+
+    def total(values: Array, arms: Array, heads: Array) -> Float[Array, "arcs lanes"]:
+        gained = jnp.where(arms[:, None] < 0, 0, take_shared(gains, arms))
+        return gained + take_shared(values.reshape(-1, lanes), heads)
 
     def fill(block: Int[Array, ""], values: Array) -> Array:
-        arms, heads = (
-            lax.dynamic_index_in_dim(table, block, allow_negative_indices=False).ravel()
+        tables = (
+            lax.dynamic_index_in_dim(table, block, keepdims=False, allow_negative_indices=False)
             for table in (dag.block_arms, dag.block_heads)
         )
-        gained = jnp.where(arms[:, None] < 0, 0, take_shared(gains, arms))
-        totals = settle(gained + take_shared(values, heads)).reshape(fan, width, lanes)
+        best = store(reduce(jnp.maximum, map(partial(total, values), *tables))).ravel()
         return lax.dynamic_update_slice_in_dim(
-            values, fold(jnp.maximum, totals), 1 + block * width, 0, allow_negative_indices=False
+            values, best, (1 + block * width) * lanes, 0, allow_negative_indices=False
         )
 
-    values = jnp.zeros((1 + blocks * width, lanes), gains.dtype)
-    values = lax.fori_loop(0, blocks, fill, values, unroll=blocks <= _WRITTEN_OUT)
+    # Flat, as LLVM would copy short rows into it one entry at a time.
+    values = jnp.zeros((1 + blocks * width) * lanes, gains.dtype)
+    values = lax.fori_loop(0, blocks, fill, values, unroll=blocks <= _WRITTEN_OUT).reshape(
+        -1, lanes
+    )
     choices = dag.arcs.choose(
         lambda arm, _, head: take_shared(gains, arm) + take_shared(values, head),
         key,

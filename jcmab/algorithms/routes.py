@@ -9,7 +9,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jcmab.algorithms import addresses, bitsets
+from jcmab import addresses
+from jcmab.algorithms import bitsets
 from jcmab.algorithms.segments import Segments, size_order
 from jcmab.algorithms.selection import SUM_TOLERANCE
 from jcmab.lanes import KeyWords, fold, row_numbers, settle, store, take, take_shared
@@ -110,7 +111,7 @@ class Arcs(eqx.Module):
 
         def after(move: Int[Array, " lanes"]) -> Int[Array, " lanes"]:
             node = addresses.read(jnp.asarray(self.leads_to), move)
-            return addresses.read(choices, addresses.of(node, lanes))
+            return addresses.read_rows(choices, node)
 
         def trip(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             done, move, path = state

@@ -24,10 +24,10 @@ class Tally(NamedTuple):
 
     def add(self, feedback: Feedback) -> "Tally":
         """The tally after one more round."""
-        counts, running = self.counts + feedback.observed, self.running
+        counts, running = feedback.add_observed(self.counts), self.running
         if isinstance(running, RunningSum):
             return Tally(counts, running.add(feedback.values))
-        return Tally(counts, running + feedback.values)
+        return Tally(counts, feedback.add_values(running))
 
     @property
     def seen(self) -> Array:

@@ -60,7 +60,5 @@ class Task(eqx.Module):
 
     def scaled(self, feedback: Feedback) -> Feedback:
         """`feedback` on the unit scale."""
-        values = self.to_unit(feedback.values)
-        return (
-            feedback if values is feedback.values else Feedback.of_mask(feedback.observed, values)
-        )
+        is_unit = self.span is None and not self.structure.minimize
+        return feedback if is_unit else feedback.map_values(self.to_unit)

@@ -1,5 +1,8 @@
 """Sets of items as 32-bit words: item i is bit i % 32 of word i // 32. All arrays have lanes."""
 
+from itertools import accumulate
+from typing import Any
+
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, UInt32
@@ -8,6 +11,7 @@ from jcmab.lanes import fold, row_numbers, settle, store, take
 
 # Beyond this many words, a per-lane lookup beats looking at every word.
 _FEW_WORDS = 8
+_FAN = 4
 
 
 def num_words(items: int) -> int:
@@ -65,12 +69,8 @@ def nth(words: UInt32[Array, "words lanes"], rank: Int[Array, "slots lanes"]) ->
             first = jnp.where(later, 32 * at, first)
         rank -= passed
     else:
-        before = _exclusive_sums(_ones(words))
-        place = jnp.zeros_like(rank)
-        for bit in reversed(range((len(words) - 1).bit_length())):
-            probe = jnp.minimum(place + (1 << bit), len(words) - 1)
-            place = settle(jnp.where(take(before, probe) <= rank, probe, place))
-        word, first, rank = take(words, place), 32 * place, rank - take(before, place)
+        found = _narrowed(_ones(words), rank, 32)
+        word, first, rank = take(words, found >> 5), found & ~31, found & 31
     for half in (16, 8, 4, 2, 1):
         ones = _ones(word & jnp.uint32(2**half - 1))
         later = rank >= ones
@@ -83,5 +83,22 @@ def _ones(words: UInt32[Array, "*shape"]) -> Int[Array, "*shape"]:
     return lax.population_count(words).astype(jnp.int32)
 
 
-def _exclusive_sums(counts: Int[Array, "words lanes"]) -> Int[Array, "words lanes"]:
-    return lax.associative_scan(jnp.add, counts) - counts
+def _narrowed(
+    counts: Int[Array, "rows lanes"], rank: Int[Array, "slots lanes"], size: int
+) -> Array:
+    """The row that holds the item of each `rank`, times `size`, plus its rank within that row.
+
+    Each row spans `size` items. Many rows are searched through the counts of groups of them.
+    """
+    row: Any = 0
+    members = list(counts[:-1]) if len(counts) <= _FEW_WORDS else None
+    if members is None:
+        counts = settle(jnp.pad(counts, ((0, -len(counts) % _FAN), (0, 0))))
+        totals = fold(jnp.add, counts.reshape(-1, _FAN, counts.shape[-1]).swapaxes(0, 1))
+        found = _narrowed(totals, rank, size * _FAN)
+        row, rank = (found >> size.bit_length() - 1) & -_FAN, found & (size * _FAN - 1)
+        members = [take(counts, row + place) for place in range(_FAN - 1)]
+    passed = jnp.zeros_like(rank)
+    for before in accumulate(members):
+        row, passed = row + (rank >= before), jnp.where(rank >= before, before, passed)
+    return store(row * size + rank - passed)

@@ -79,9 +79,8 @@ def longest_path(
 
     # Flat, as LLVM would copy short rows into it one entry at a time.
     values = jnp.zeros((1 + blocks * width) * lanes, gains.dtype)
-    values = lax.fori_loop(0, blocks, fill, values, unroll=blocks <= _WRITTEN_OUT).reshape(
-        -1, lanes
-    )
+    values = lax.fori_loop(0, blocks, fill, values, unroll=blocks <= _WRITTEN_OUT)
+    values = values.reshape(-1, lanes)
     choices = dag.arcs.choose(
         lambda arm, _, head: take_shared(gains, arm) + take_shared(values, head),
         key,

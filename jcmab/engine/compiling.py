@@ -30,6 +30,13 @@ def compiler_options(platform: str) -> dict[str, Any]:
     }
 
 
+def one_off_options(platform: str) -> dict[str, Any]:
+    """XLA's options for a program that runs once, so that compiling is most of its cost."""
+    # The older code generator takes half the time, and jax 0.11 no longer has it.
+    has_older = platform == "cpu" and jax.__version_info__ < (0, 11)
+    return {"xla_cpu_use_fusion_emitters": False} if has_older else {}
+
+
 def play_stretch(
     loop: Loop, lanes: Lane, state: RunState, played: Int[Array, ""], stops: Int[Array, " stops"]
 ) -> tuple[RunState, dict[str, Array], dict[str, Array]]:

@@ -3,14 +3,14 @@
 import hashlib
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Int
 
-from jcmab.engine.compiling import Program, program_for, shapes_of
+from jcmab.engine.compiling import Program, one_off_options, program_for, shapes_of
 from jcmab.engine.loop import Lane, Loop, RunState, split_outcomes, split_policy
 from jcmab.engine.planning import Hardware, check_fits
 from jcmab.engine.remembering import remembered
@@ -23,7 +23,11 @@ _MOST_STOPS = 256
 _READINGS_BYTES = 2**16
 """What one call may hand back for each lane, unless a single reading is larger."""
 
-_first_targets = jax.jit(first_targets, static_argnames="baseline")
+
+@cache
+def _first_targets() -> Any:
+    options = one_off_options(jax.default_backend())
+    return jax.jit(first_targets, static_argnames="baseline", compiler_options=options)
 
 
 class Instances:
@@ -39,13 +43,14 @@ class Instances:
         """The shapes of `targets`, without the search."""
         problem, baseline, residues = self._search
         key = "target shapes", jax.tree.flatten(shapes_of((problem, residues))), baseline
-        return remembered(key, lambda: _first_targets.eval_shape(*self._search))
+        # Lowered already, the search compiles on one core while the loop is traced on another.
+        return remembered(key, lambda: shapes_of(_first_targets().lower(*self._search).out_info))
 
     @cached_property
     def targets(self) -> Target:
         """The target of round 1 for each instance."""
         key = "targets", jax.tree.flatten(self._search)
-        return remembered(key, lambda: jax.device_get(_first_targets(*self._search)))
+        return remembered(key, lambda: jax.device_get(_first_targets()(*self._search)))
 
     @cached_property
     def optimum(self) -> np.ndarray:

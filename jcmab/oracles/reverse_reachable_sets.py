@@ -1,5 +1,6 @@
 """Sampling reverse-reachable sets, as a bit for each candidate and set, and covering them."""
 
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -38,23 +39,29 @@ def greedy_seeds(
 ) -> Int[Array, "k lanes"]:
     """The greedy cover of `samples` fresh sets, each of the nodes that activate some root.
 
-    A set has one uniformly random root; or, given `root_chance`, each node with that chance.
+    A set has one uniformly random root; or, given `root_chance`, each node with that chance. A
+    chance of 0, in all lanes alike, asks for a pilot: half as many sets, with one root each.
     """
     reach, (batches, size) = influence.backward, _batches(samples)
     chances = reach.by_slot(weights)
+    is_pilot = root_chance is not None and root_chance[0] == 0
+    used = batches if root_chance is None else jnp.where(is_pilot, -(-batches // 2), batches)
+
+    def roots_of(words: Int[Array, " words"]) -> UInt32[Array, "rows words lanes"]:
+        single = partial(_single_roots, key, words, reach, samples)
+        if root_chance is None:
+            return single()
+        return lax.cond(is_pilot, single, partial(_many_roots, key, words, reach, root_chance))
 
     # The key's draw 0 breaks ties and draw 1 picks roots, so the coins start at their word 1.
-    def sample(words: Int[Array, " words"]) -> UInt32[Array, "candidates words lanes"]:
-        if root_chance is None:
-            roots = _single_roots(key, words, reach, samples)
-        else:
-            is_node = jnp.zeros((reach.num_rows, 1), jnp.float32).at[reach.row].set(1)
-            roots = flip_words(child(key, 0), is_node * root_chance, words)
-        members = reach.spread(roots, flip_words(key, chances, words + 1))
-        return take_shared(members, influence.candidate_rows(reach))
+    def add_batch(batch: Int[Array, ""], members: Array) -> Array:
+        words = (batch * size + jnp.arange(size)).astype(jnp.int32)
+        reached = reach.spread(roots_of(words), flip_words(key, chances, words + 1))
+        found = take_shared(reached, influence.candidate_rows(reach))
+        return lax.dynamic_update_index_in_dim(members, found, batch, 0)
 
-    members = lax.map(sample, jnp.arange(batches * size, dtype=jnp.int32).reshape(batches, size))
-    return _greedy_cover(key, members, influence.k)
+    empty = jnp.zeros((batches, influence.num_clusters, size, weights.shape[-1]), jnp.uint32)
+    return _greedy_cover(key, lax.fori_loop(0, used, add_batch, empty), influence.k)
 
 
 def _batches(samples: int) -> tuple[int, int]:
@@ -73,6 +80,14 @@ def _single_roots(
     rows = take_shared(reach.row, settle(to_below(word(key, sample, 1), len(reach.row))))
     unmarked = jnp.zeros((reach.num_rows, len(words), lanes), jnp.uint32)
     return unmarked.at[rows, row_numbers(len(words)), jnp.arange(lanes)].add(marks)
+
+
+def _many_roots(
+    key: KeyWords, words: Int[Array, " words"], reach: Reach, chance: Float[Array, " lanes"]
+) -> UInt32[Array, "rows words lanes"]:
+    """Each sample's bit, at each node with this `chance`."""
+    is_node = jnp.zeros((reach.num_rows, 1), jnp.float32).at[reach.row].set(1)
+    return flip_words(child(key, 0), is_node * chance, words)
 
 
 def _greedy_cover(

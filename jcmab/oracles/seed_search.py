@@ -1,6 +1,6 @@
 """The search for the best known seeds, which regret on a large influence graph is measured by."""
 
-from typing import Self
+from typing import Any, Self
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -58,17 +58,18 @@ class SeedSearch(Oracle):
         weights: Float[Array, " arms"],
     ) -> tuple[OracleState, Int[Array, " k"]]:
         assert isinstance(structure, Influence)
-        plain_key, pilot_key, pooled_key, playoff_key = random.split(key, 4)
+        plain_key, pooled_key, playoff_key = random.split(key, 3)
         if self.samples >= _AMPLE_SAMPLES_PER_NODE * structure.graph.num_nodes:
             return state, greedy_seeds(structure, plain_key, weights, samples=self.samples)
-        plain = greedy_seeds(structure, plain_key, weights, samples=self.samples // 2)
-        root_chance = 0.7 / structure.estimate_reward(pilot_key, plain, weights)
-        pooled = greedy_seeds(structure, pooled_key, weights, root_chance, samples=self.samples)
-        both = jnp.stack([plain, pooled])
-        spreads = lax.map(
-            lambda seeds: structure.mean_spread(playoff_key, seeds, weights, _PLAYOFF_BATCHES), both
-        )
-        return state, jnp.where(spreads[1] > spreads[0], pooled, plain)
+
+        # One loop body serves both searches, as each takes a second to compile.
+        def search(root_chance: Float[Array, ""], key: PRNGKeyArray) -> tuple[Array, Any]:
+            seeds = greedy_seeds(structure, key, weights, root_chance, samples=self.samples)
+            spread = structure.mean_spread(playoff_key, seeds, weights, _PLAYOFF_BATCHES)
+            return (0.7 / spread).astype(jnp.float32), (seeds, spread)
+
+        _, (seeds, spreads) = lax.scan(search, jnp.float32(0), jnp.stack([plain_key, pooled_key]))
+        return state, seeds[spreads.argmax()]
 
 
 @best_known_oracle.register

@@ -15,8 +15,12 @@ from jcmab.graphs import Graph, as_graph
 from jcmab.lanes import fold, runs_last, settle, store, take_shared
 from jcmab.parts import Static
 from jcmab.structures.choose import all_choices, checked_k, choice_from, random_choice
+from jcmab.structures.feedback import Draw, Feedback
 from jcmab.structures.on_graph import OnGraph
 from jcmab.structures.smoothness import Power
+
+_ARMS_A_SLOT = 8
+"""Drawing one listed arm takes as long as drawing this many in a pass over all."""
 
 
 class Coverage(OnGraph):
@@ -38,6 +42,8 @@ class Coverage(OnGraph):
     """Each candidate's arms, with the rows of their right nodes in `by_target`."""
     by_target: Segments
     """Each right node's arms, with their candidates."""
+    arms_of: Int[Array, "candidates degree"] | None
+    """Each candidate's arms, padded with `num_arms`, if an action holds few of all arms."""
 
     needs_independent_arms = True
 
@@ -54,6 +60,8 @@ class Coverage(OnGraph):
         self.candidates, self.owner = nodes[order], owner  # type: ignore[assignment]
         self.by_candidate = Segments(owner, len(nodes), (arms, target_row))
         self.by_target = Segments(right, len(targets), (arms, owner))
+        is_sparse = _ARMS_A_SLOT * self.k * np.bincount(owner).max() <= graph.num_edges
+        self.arms_of = _padded_clusters(owner) if is_sparse else None
 
     def expected_reward(
         self, action: Int[Array, " k"], means: Float[Array, " arms"]
@@ -72,6 +80,12 @@ class Coverage(OnGraph):
 
     def arm_mask(self, action: Int[Array, " k"]) -> Bool[Array, " arms"]:
         return _edges_of(self, action)
+
+    def feedback(self, action: Int[Array, " k"], draw: Draw) -> Feedback:
+        if self.arms_of is None:
+            return super().feedback(action, draw)
+        arms = _listed_arms(self.arms_of, action)
+        return Feedback.of_list(arms, arms < self.num_arms, draw(arms), self.num_arms)
 
     def random_action(self, key: PRNGKeyArray) -> Int[Array, " k"]:
         return random_choice(key, self.num_clusters, self.k)
@@ -119,6 +133,18 @@ def _refuse_parallel_edges(graph: Graph) -> None:
             f"Edge {arm} joins {left} and {right} a second time, but Coverage takes each pair "
             "once. Merge parallel edges: means p and q become 1 - (1 - p)(1 - q)."
         )
+
+
+def _padded_clusters(owner: Int[np.ndarray, " arms"]) -> Any:
+    degrees = np.bincount(owner)
+    table = np.full((len(degrees), degrees.max()), len(owner), np.int32)
+    table[np.arange(degrees.max()) < degrees[:, None]] = np.argsort(owner, kind="stable")
+    return table
+
+
+@runs_last
+def _listed_arms(arms_of: Array, action: Int[Array, "k lanes"]) -> Int[Array, "slots lanes"]:
+    return store(take_shared(arms_of, action).swapaxes(1, 2).reshape(-1, action.shape[-1]))
 
 
 def _chosen(coverage: Coverage, action: Int[Array, "k lanes"], dtype: Any) -> Array:

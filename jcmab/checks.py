@@ -25,6 +25,18 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def array_module(tree: Any) -> Any:
+    """NumPy, which keeps float64, unless `tree` is being traced."""
+    return jax.numpy if is_traced(tree) else np
+
+
+def instance(name: str, value: Any, kind: type, example: str) -> Any:
+    """`value`, if it is a `kind`, such as the `example`."""
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be like {example}, not {value!r:.60}.")
+    return value
+
+
 def whole(name: str, value: Any, low: int = 1, high: int = 2**31 - 1) -> int:
     """`value` as an int from `low` to `high`. Whole floats such as 1e4 are accepted."""
     if getattr(value, "shape", None) == () and not is_traced(value):

@@ -1,4 +1,4 @@
-"""Running sums that keep their digits: a plain float32 sum is 1% off after a million terms."""
+"""Arithmetic that keeps its digits: a plain float32 sum is 1% off after a million terms."""
 
 from typing import NamedTuple
 
@@ -22,3 +22,8 @@ class RunningSum(NamedTuple):
         corrected = term.astype(jnp.float32) - self.excess
         value = self.value + corrected
         return RunningSum(value, (value - self.value) - corrected)
+
+
+def chance_of_either(p: Float[Array, "*shape"], q: Float[Array, "*shape"]) -> Array:
+    """1 - (1 - p)(1 - q), in a form that keeps the digits of small chances."""
+    return p + (1 - p) * q

@@ -7,7 +7,7 @@ per-run array. Lanes never mix, and a lane's result must not depend on how many 
 
 from collections.abc import Callable
 from functools import partial, reduce, wraps
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, cast
 
 import jax
 import jax.numpy as jnp
@@ -37,7 +37,13 @@ class KeyWords(NamedTuple):
         return jax.random.wrap_key_data(jnp.stack(self, axis=-1), impl="threefry2x32")
 
 
-def runs_last(kernel: Callable[..., Any]) -> Callable[..., Any]:
+class _ForOneRun(Protocol):
+    kernel: Callable[..., Any]
+
+    def __call__(self, shared: Any, /, *per_run: Any, **static: Any) -> Any: ...
+
+
+def runs_last(kernel: Callable[..., Any]) -> _ForOneRun:
     """Turn `kernel(shared, *per_run, **static)` into a function of one run.
 
     `shared` is a pytree that all runs have in common, such as a structure, or None. Each array in
@@ -61,8 +67,9 @@ def runs_last(kernel: Callable[..., Any]) -> Callable[..., Any]:
         differentiable.defjvp(partial(jax.jvp, alone))
         return differentiable(shared, jax.tree.map(_as_kernel_input, per_run))
 
-    for_one_run.kernel = kernel  # type: ignore[attr-defined]
-    return for_one_run
+    function = cast(_ForOneRun, for_one_run)
+    function.kernel = kernel
+    return function
 
 
 def _as_kernel_input(leaf: Any) -> Any:

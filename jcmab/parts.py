@@ -4,8 +4,6 @@ import dataclasses
 import hashlib
 import inspect
 import pickle
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 import equinox as eqx
@@ -52,15 +50,6 @@ class Static(Generic[Value]):
 
     def __repr__(self) -> str:
         return type(self.value).__name__
-
-
-@contextmanager
-def float64() -> Iterator[None]:
-    """Compute at once in float64, even while a caller traces, on a device that has float64."""
-    on_tpu = jax.default_backend() == "tpu"
-    device = jax.local_devices(backend="cpu")[0] if on_tpu else None
-    with jax.core.eval_context(), jax.enable_x64(), jax.default_device(device):
-        yield
 
 
 def single_precision(tree: Value) -> Value:

@@ -14,8 +14,9 @@ from jcmab.errors import InputError
 from jcmab.oracles import ExactOracle, Oracle, Unreliable, default_oracle
 from jcmab.oracles.defaults import reference_oracle
 from jcmab.outcomes import Outcomes
-from jcmab.parts import Part, float64, single_precision
+from jcmab.parts import Part, single_precision
 from jcmab.structures.base import Action, Structure
+from jcmab.tracing import float64, jit
 
 # Fixed keys: the optimum must not depend on the user's seed, nor be scored on what found it.
 _SEARCH_SEED, _SCORE_SEED = 0x5EA2C4, 0x5C02E
@@ -45,11 +46,11 @@ class Problem(Part):
     """The search for the optimum, which regret is measured against."""
 
     def __init__(self, structure: Structure, outcomes: Outcomes, oracle: Oracle | None = None):
-        _check_kind("structure", structure, Structure, "jc.structures.Subset(20, 5)")
-        _check_kind("outcomes", outcomes, Outcomes, "jc.outcomes.Bernoulli(means)")
+        checks.instance("structure", structure, Structure, "jc.structures.Subset(20, 5)")
+        checks.instance("outcomes", outcomes, Outcomes, "jc.outcomes.Bernoulli(means)")
         _check_fit(structure, outcomes)
         oracle = default_oracle(structure) if oracle is None else oracle
-        _check_kind("oracle", oracle, Oracle, "jc.oracles.Exhaustive()")
+        checks.instance("oracle", oracle, Oracle, "jc.oracles.Exhaustive()")
         self.structure, self.outcomes = structure, outcomes
         self.oracle = oracle.for_structure(structure)
         search = reference_oracle(structure, each_round=not outcomes.stationary)
@@ -135,12 +136,12 @@ class Problem(Part):
         return jax.lax.map(one, (jnp.arange(count), stacked), batch_size=batch)
 
 
-@jax.jit
+@jit
 def _answers(problem: Problem, oracle: Oracle) -> Action:
     return problem.map_instances(lambda means: problem.answer(oracle, means))
 
 
-@jax.jit
+@jit
 def _values(problem: Problem, actions: Action) -> Float[Array, " instances"]:
     return problem.map_instances(lambda means, action: problem.value(action, means), actions)
 
@@ -149,9 +150,9 @@ def _unwrapped(oracle: Oracle) -> Oracle:
     return _unwrapped(oracle.oracle) if isinstance(oracle, Unreliable) else oracle
 
 
-def _check_kind(name: str, part: Any, kind: type, example: str) -> None:
-    if not isinstance(part, kind):
-        raise InputError(f"{name} must be like {example}, not {part!r:.60}.")
+def checked_problem(problem: Any) -> Problem:
+    """`problem`, if it is one."""
+    return checks.instance("problem", problem, Problem, "jc.Problem(structure, outcomes)")
 
 
 def _check_fit(structure: Structure, outcomes: Outcomes) -> None:

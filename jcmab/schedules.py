@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 from jcmab import checks
 from jcmab.errors import InputError, unknown_name
 from jcmab.parts import Part
+from jcmab.tracing import with_own_constants
 
 __all__ = ["Custom", "LnLn", "Logarithmic", "Schedule", "Standard", "Zeta"]
 
@@ -75,7 +76,7 @@ class Custom(Schedule):
 
     def __check_init__(self) -> None:
         try:
-            jax.eval_shape(self.function, jax.ShapeDtypeStruct((), jnp.float32))
+            jax.eval_shape(with_own_constants(self.function), jax.ShapeDtypeStruct((), jnp.float32))
         except jax.errors.JAXTypeError as error:
             raise InputError(
                 "A schedule is compiled, so write it with jax.numpy: jnp.log for math.log or "
@@ -84,6 +85,11 @@ class Custom(Schedule):
 
     def __call__(self, t: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
         return self.function(t)
+
+
+def level_at(schedule: Callable[[Any], Any], t: Any) -> Float[Array, "*shape"]:
+    """y(t), but never below 0, as every confidence radius and bound reads it."""
+    return jnp.maximum(schedule(t), 0)
 
 
 def as_schedule(schedule: Any) -> Schedule:

@@ -112,7 +112,7 @@ def edges_around(
     def augment(route: Int[Array, ""], flow: Array) -> Array:
         is_open = jnp.concatenate([exists & ~flow, flow])
         costs = jnp.where(is_open, jnp.float32(1), jnp.inf)
-        path = cheapest_path.kernel(detours.network, child(key, route), costs)  # type: ignore[attr-defined]
+        path = cheapest_path.kernel(detours.network, child(key, route), costs)
         used = bitsets.unpack(bitsets.from_list(path, path < 2 * forward, 2 * forward), 2 * forward)
         return flow ^ used[:forward] ^ used[forward:]
 

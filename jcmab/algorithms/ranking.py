@@ -20,7 +20,7 @@ def ranked_top_k(
 ) -> Int[Array, "k lanes"]:
     """The k best items, best first; uniformly random among the lists that are in order."""
     scores = settle(scores)
-    items = top_k.kernel(None, key, scores, k=k)  # type: ignore[attr-defined]
+    items = top_k.kernel(None, key, scores, k=k)
     if k == 1:
         return items
     values, slot = as_ordered_integers(take(scores, items)), row_numbers(k)

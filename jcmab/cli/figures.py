@@ -11,9 +11,9 @@ import xarray as xr
 
 from jcmab import plot
 from jcmab.cli.folder import result_file
-from jcmab.engine.files import write_atomically
 from jcmab.engine.storage import load
 from jcmab.errors import InputError, unknown_name
+from jcmab.plot.axes import checked_suffix
 
 
 def redraw(
@@ -31,8 +31,7 @@ def redraw(
         options["band"] = None
     file = result_file(path)
     out = out or file.with_name(f"{kind}.png")
-    if out.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"Cannot save a figure as {out}. End the name in .png, .pdf or .svg.")
+    checked_suffix(out)
     result = load(file)
     draw(_only(result, policies) if policies else result, out, kind, **options)
     print(f"Wrote {out}")
@@ -45,8 +44,7 @@ def draw(result: xr.Dataset, out: Path, kind: str = "regret", **options: Any) ->
 
     figure = _KINDS[kind](result, **options).figure
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(out, lambda path: plot.save(figure, path))
+        plot.save(figure, out)
     finally:
         plt.close(figure)
 

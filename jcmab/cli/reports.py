@@ -3,7 +3,7 @@
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,8 @@ import xarray as xr
 from jcmab import tables
 from jcmab.cli.folder import result_file
 from jcmab.engine.storage import load
+from jcmab.engine.sweeps import Sweep, point_text
 from jcmab.errors import InputError
-
-if TYPE_CHECKING:
-    from jcmab.engine.sweeps import Sweep
 
 _MAX_ITEMS = 20
 _MAX_PROBLEMS = 5
@@ -44,7 +42,6 @@ def check_table_file(path: Path | None) -> None:
 def write_table(frame: pd.DataFrame, path: Path | None) -> None:
     """Write CSV or LaTeX, by the suffix of `path`, if there is one."""
     if path is not None:
-        path.parent.mkdir(parents=True, exist_ok=True)
         (tables.to_csv if path.suffix.lower() == ".csv" else tables.to_latex)(frame, path)
 
 
@@ -70,7 +67,7 @@ def print_means(frame: pd.DataFrame, extra: list[str]) -> None:
     print_rows(rows, "<><" + ">" * len(extra))
 
 
-def print_idle_edges(problems: "Sweep") -> None:
+def print_idle_edges(problems: Sweep) -> None:
     """Say which arms lie in no action, once for each different list of them."""
     notes: dict[str, dict[str, Any]] = {}
     for point, problem in zip(problems.points, problems.parts, strict=True):
@@ -113,11 +110,6 @@ def print_rows(rows: list[list[str]], alignment: str) -> None:
 def counted(count: int, noun: str) -> str:
     """Such as "1 run" or "1,000 runs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def point_text(point: dict[Any, Any]) -> str:
-    """Such as "k=2, gamma=10"."""
-    return ", ".join(f"{name}={value}" for name, value in point.items())
 
 
 def _bracketed(point: dict[Any, Any]) -> str:

@@ -13,7 +13,6 @@ import xarray as xr
 from jcmab import tables
 from jcmab.cli import devices, folder, reports
 from jcmab.engine import storage
-from jcmab.engine.files import write_atomically
 from jcmab.engine.journal import cache_folder
 from jcmab.engine.remembering import remembering
 from jcmab.errors import InputError
@@ -148,7 +147,7 @@ def _present(result: xr.Dataset, out: Path) -> None:
 
     summary = tables.summary(result)
     try:
-        write_atomically(out / folder.SUMMARY, lambda draft: tables.to_csv(summary, draft))
+        tables.to_csv(summary, out / folder.SUMMARY)
         figures.draw(result, out / folder.FIGURE)
     except OSError as error:
         error.add_note(f"{out / folder.RESULT} is saved; the same command will write the rest.")

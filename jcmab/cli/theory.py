@@ -8,6 +8,7 @@ import pandas as pd
 
 from jcmab import theory
 from jcmab.cli import reports
+from jcmab.engine.sweeps import point_text
 from jcmab.errors import InputError
 from jcmab.experiment import read_experiment
 from jcmab.problem import Problem
@@ -25,7 +26,7 @@ def report(path: Path, out: Path | None, overrides: dict[str, Any], with_reasons
         count = problem.outcomes.num_instances
         if point or count > 1:
             instances = f"{count:,} instances, from least to greatest" if count > 1 else ""
-            print(f"== {'; '.join(filter(None, [reports.point_text(point), instances]))}")
+            print(f"== {'; '.join(filter(None, [point_text(point), instances]))}")
         _print_gaps(problem)
         for label, policy in experiment.policies.items():
             bounds = theory.bounds(problem, horizon, policy)

@@ -12,6 +12,7 @@ from jaxtyping import Array, Int
 
 from jcmab.engine.loop import Lane, Loop, RunState
 from jcmab.engine.remembering import remembered_executable
+from jcmab.tracing import with_own_constants
 
 _SHARED, _BY_LANE = PartitionSpec(), PartitionSpec("lanes")
 _ARGUMENTS = (_SHARED, _BY_LANE, _BY_LANE, _SHARED, _SHARED)
@@ -52,7 +53,7 @@ class Program:
     def __init__(self, arguments: Any, devices: tuple[Any, ...], options: dict[str, Any]):
         mesh = Mesh(np.array(devices), ("lanes",))
         self.shared = NamedSharding(mesh, _SHARED)
-        function: Any = play_stretch
+        function = with_own_constants(play_stretch)
         if len(devices) > 1:
             function = jax.shard_map(
                 function, mesh=mesh, in_specs=_ARGUMENTS, out_specs=_BY_LANE, check_vma=False

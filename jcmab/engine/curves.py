@@ -9,6 +9,7 @@ from jcmab import checks
 from jcmab.engine.recording import Recorder
 from jcmab.errors import InputError
 from jcmab.problem import Problem
+from jcmab.structures.base import signed
 
 MAX_HORIZON = 2**31 - 2
 """The clock and the counts are 32-bit integers."""
@@ -57,9 +58,9 @@ def derived_curves(
     lead: Float[np.ndarray | Array, "*#runs rounds"],
 ) -> dict[str, Any]:
     """`reward` and `approx_regret`, from the cumulative regret, optimum and lead of `Target`."""
-    sign = -1 if problem.structure.minimize else 1
-    curves = {"reward": (optimum - sign * lead) - sign * regret}
+    structure = problem.structure
+    curves = {"reward": (optimum - signed(structure, lead)) - signed(structure, regret)}
     if not problem.no_guarantee:
-        share = problem.oracle.alpha * problem.oracle.beta  # type: ignore[operator]
+        share = problem.oracle.alpha * problem.oracle.beta
         curves["approx_regret"] = regret + (lead - (1 - share) * optimum)
     return curves

@@ -18,6 +18,7 @@ from jcmab.engine.scoring import Target, first_targets, rounding_residues
 from jcmab.parts import single_precision
 from jcmab.policies import Policy
 from jcmab.problem import Problem
+from jcmab.tracing import jit
 
 _MOST_STOPS = 256
 _READINGS_BYTES = 2**16
@@ -27,7 +28,7 @@ _READINGS_BYTES = 2**16
 @cache
 def _first_targets() -> Any:
     options = one_off_options(jax.default_backend())
-    return jax.jit(first_targets, static_argnames="baseline", compiler_options=options)
+    return jit(first_targets, static_argnames="baseline", compiler_options=options)
 
 
 class Instances:
@@ -172,7 +173,7 @@ class Job:
         return _digest((code, self.loop, self._hyperparameters, self.instances.own_outcomes))
 
 
-@jax.jit
+@jit
 def _start_and_read(loop: Loop, lanes: Lane) -> tuple[RunState, dict[str, Any], dict[str, Any]]:
     state = loop.start(lanes)
     return state, loop.read(state), loop.finish(state)

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Int, PyTree
+from jaxtyping import Array, Int, PRNGKeyArray, PyTree, Shaped
 
 from jcmab.compensated import RunningSum
 from jcmab.engine.recording import Recorder, Round
@@ -117,11 +117,7 @@ class Loop(eqx.Module):
     def _play(self, t: Int[Array, ""], lane: Lane, streams: KeyWords, state: RunState) -> RunState:
         problem, policy, task = self._view(lane)
         outcomes, keys = problem.outcomes, round_keys(streams, t)
-
-        def draw(arms: Int[Array, " slots"] | None) -> Array:
-            values = outcomes.sample_arms(keys.outcomes, t, arms)
-            return values.astype(bool if outcomes.binary else jnp.float32)
-
+        draw = partial(draw_outcomes, outcomes, keys.outcomes, t)
         selected, action = policy.select(task, state.policy, keys.select, t)
         feedback = problem.structure.feedback(action, draw)
         updated = policy.update(task, selected, keys.update, t, task.scaled(feedback))
@@ -162,6 +158,13 @@ class Loop(eqx.Module):
             if recorder.final_only == final:
                 readings |= recorder.read(recorded)
         return readings
+
+
+def draw_outcomes(
+    outcomes: Outcomes, key: PRNGKeyArray, t: Int[Array, ""], arms: Int[Array, " slots"] | None
+) -> Shaped[Array, " slots"]:
+    """The outcomes of `arms` in round `t`, in the type that feedback has."""
+    return outcomes.sample_arms(key, t, arms).astype(bool if outcomes.binary else jnp.float32)
 
 
 def split_outcomes(outcomes: Outcomes) -> tuple[Outcomes, Outcomes]:

@@ -13,11 +13,12 @@ from jcmab.engine.loop import Lane, make_loop, split_outcomes, split_policy
 from jcmab.engine.recording import Recorder, as_recorders
 from jcmab.engine.scoring import BASELINES, first_targets, rounding_residues
 from jcmab.engine.streams import seed_words
-from jcmab.errors import InputError
 from jcmab.lanes import KeyWords
 from jcmab.parts import single_precision
 from jcmab.policies import Policy
-from jcmab.problem import Problem
+from jcmab.policies.base import checked_policy
+from jcmab.problem import Problem, checked_problem
+from jcmab.tracing import jit
 
 
 def rollout(
@@ -56,17 +57,14 @@ def rollout(
 
 def prepared(problem: Any, policy: Any, recorders: tuple[Recorder, ...], horizon: int) -> Policy:
     """The policy, ready for the problem. What does not fit is refused before anything compiles."""
-    if not isinstance(problem, Problem):
-        raise InputError(f"problem must be jc.Problem(structure, outcomes), not {problem!r:.60}.")
-    if not isinstance(policy, Policy):
-        raise InputError(f"A policy must be like jc.policies.CUCB(), not {policy!r:.60}.")
+    problem, policy = checked_problem(problem), checked_policy(policy)
     policy.task(problem, horizon)
     for recorder in recorders:
         recorder.check(problem, policy)
     return policy.for_structure(problem.structure)
 
 
-@partial(jax.jit, static_argnames=("horizon", "runs", "baseline"))
+@partial(jit, static_argnames=("horizon", "runs", "baseline"))
 def _rollout(
     problem: Problem,
     policy: Policy,

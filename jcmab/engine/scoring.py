@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jcmab import checks
 from jcmab.problem import Problem
-from jcmab.structures.base import Action
+from jcmab.structures.base import Action, signed
 
 BASELINES = ("optimum", "oracle")
 _LONG_HORIZON = 10**6
@@ -101,5 +101,4 @@ def first_targets(problem: Problem, baseline: str, residues: Array | None = None
 
 
 def _difference(problem: Problem, better: tuple, worse: tuple) -> Float[Array, ""]:
-    gain = (better[0] - worse[0]) + (better[1] - worse[1])
-    return -gain if problem.structure.minimize else gain
+    return signed(problem.structure, (better[0] - worse[0]) + (better[1] - worse[1]))

@@ -85,6 +85,8 @@ def simulate(
     tile = None if tile is None else checks.whole("tile", tile)
     if not isinstance(resume, bool | str | os.PathLike):
         raise InputError(f"resume must be true, false or a folder, not {resume!r}.")
+    options = {} if compiler_options is None else compiler_options
+    checks.instance("compiler_options", options, dict, '{"xla_cpu_enable_fast_math": False}')
     problems, settings = Sweep.of(problem), policy_settings(policies)
     recorders = as_recorders(record)
     check_labels(problems, settings, recorders)
@@ -108,7 +110,7 @@ def simulate(
         for group in sharing_a_loop(ready):
             loop = make_loop(instances.cast, ready[group[0]], *static)
             members = [ready[member] for member in group]
-            work = local_runs, rounds, hardware, compiler_options or {}
+            work = local_runs, rounds, hardware, options
             jobs.append(Job(loop, instances, place, members, group, *work))
     results = Results(jobs, len(settings))
     for job in jobs:

@@ -68,6 +68,8 @@ def merge(shards: Iterable[xr.Dataset | str | os.PathLike[str]]) -> xr.Dataset:
     if isinstance(shards, xr.Dataset | str | os.PathLike):
         raise InputError("merge takes a list of all the shards, as results or as their files.")
     results = [shard if isinstance(shard, xr.Dataset) else load(shard) for shard in shards]
+    if len(results) == 1 and results[0].sizes.get("run", 0) == results[0].attrs.get("runs"):
+        return results[0]  # Shard 1/1 is the whole result.
     if not results or any("shard" not in result.attrs for result in results):
         raise InputError("Only shards can be merged: give the results of shards 1/N to N/N.")
     first, count = results[0], int(results[0].attrs["shard"].split("/")[1])

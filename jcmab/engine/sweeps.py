@@ -85,7 +85,10 @@ def _label(name: str, value: Any) -> Any:
         raise InputError(
             f"Label the values of {name}, as in {name}={{'small': ..., 'large': ...}}."
         )
-    return str(value) if isinstance(value, bool) else value
+    if isinstance(value, bool):
+        return str(value)
+    # A result's labels are stored as JSON, which has no fractions.
+    return float(value) if isinstance(value, Real) and not isinstance(value, int) else value
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ def policy_settings(policies: Any) -> list[Setting]:
         sweeps = list(map(Sweep.of, listed))
         names = _numbered([type(family.parts[0]).__name__ for family in sweeps])
     settings = [
-        Setting(name + _suffix(point), name, position, point, policy)
+        Setting(setting_label(name, point), name, position, point, policy)
         for position, (name, family) in enumerate(zip(names, sweeps, strict=True))
         for point, policy in zip(family.points, family.parts, strict=True)
     ]
@@ -127,9 +130,16 @@ def _numbered(names: list[str]) -> list[str]:
     ]
 
 
-def _suffix(point: dict[str, Any]) -> str:
-    shown = (f"{k}={v:.10g}" if isinstance(v, float) else f"{k}={v}" for k, v in point.items())
-    return f"({', '.join(shown)})" if point else ""
+def point_text(point: Mapping[Any, Any]) -> str:
+    """Such as "k=2, gamma=10"."""
+    return ", ".join(
+        f"{k}={v:.10g}" if isinstance(v, float) else f"{k}={v}" for k, v in point.items()
+    )
+
+
+def setting_label(family: str, point: Mapping[Any, Any]) -> str:
+    """Such as "Greedy(gamma=10)"."""
+    return f"{family}({point_text(point)})" if point else family
 
 
 def policy_coordinates(settings: list[Setting]) -> dict[str, list[Any]]:

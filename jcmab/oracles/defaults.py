@@ -1,6 +1,8 @@
 """Which oracle serves which structure. An oracle's own file registers it here."""
 
+from collections.abc import Callable
 from functools import singledispatch
+from typing import Any
 
 from jcmab.oracles.base import ExactOracle, Oracle
 from jcmab.oracles.exhaustive import Exhaustive, listing_limit
@@ -22,6 +24,16 @@ def default_oracle(structure: Structure) -> Oracle:
 def best_known_oracle(structure: Structure) -> Oracle | None:
     """The strongest inexact search, for the optimum of an instance that is too large to list."""
     return None
+
+
+def serves(choice: Any, kind: type, make: Callable[[Any], Oracle]) -> None:
+    """Register `make` with a `choice` above, for the structures that have the reward of `kind`."""
+    otherwise = choice.dispatch(kind)
+
+    def choose(structure: Structure) -> Oracle | None:
+        return (make if structure.has_reward_of(kind) else otherwise)(structure)
+
+    choice.register(kind, choose)
 
 
 def reference_oracle(structure: Structure, *, each_round: bool) -> Oracle | None:

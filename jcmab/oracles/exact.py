@@ -6,10 +6,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jcmab.errors import InputError
 from jcmab.oracles.base import ExactOracle, Oracle, OracleState
-from jcmab.oracles.defaults import default_oracle
+from jcmab.oracles.defaults import default_oracle, serves
 from jcmab.oracles.exhaustive import Exhaustive
 from jcmab.structures import Cascade, Linear, Structure, Subset
-from jcmab.structures.base import Action
+from jcmab.structures.base import Action, signed
 
 
 class Exact(ExactOracle):
@@ -31,7 +31,7 @@ class Exact(ExactOracle):
         weights: Float[Array, " m"],
     ) -> tuple[OracleState, Action]:
         assert isinstance(structure, Linear | Cascade)
-        return state, structure.maximise(key, -weights if structure.minimize else weights)
+        return state, structure.maximise(key, signed(structure, weights))
 
 
 class TopK(Exact):
@@ -48,8 +48,11 @@ def _can_maximise(structure: Structure) -> bool:
 
 @default_oracle.register
 def _for_linear(structure: Linear) -> Oracle:
-    return Exact() if _can_maximise(structure) else Exhaustive()
+    # An algorithm is exact for the reward of the class that defines it.
+    author = next(kind for kind in type(structure).__mro__ if "maximise" in vars(kind))
+    is_exact = _can_maximise(structure) and structure.has_reward_of(author)
+    return Exact() if is_exact else Exhaustive()
 
 
-default_oracle.register(Subset, lambda structure: TopK())
-default_oracle.register(Cascade, lambda structure: TopK())
+serves(default_oracle, Subset, lambda structure: TopK())
+serves(default_oracle, Cascade, lambda structure: TopK())

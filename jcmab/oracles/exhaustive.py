@@ -4,13 +4,12 @@ from typing import Self
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jcmab.algorithms.selection import SUM_TOLERANCE, argmax
 from jcmab.errors import InputError
 from jcmab.oracles.base import ExactOracle, OracleState
-from jcmab.structures.base import Action, Structure
+from jcmab.structures.base import Action, Structure, action_at, signed
 
 
 def listing_limit(structure: Structure) -> int:
@@ -31,7 +30,7 @@ class Exhaustive(ExactOracle):
         if structure.reward_is_estimate:
             raise InputError(
                 f"The Exhaustive oracle needs exact rewards, and this {name} is large enough that "
-                "they are estimated. Leave the oracle out to get the structure's own."
+                "they are estimated. Use a smaller instance or another oracle."
             )
         actions = structure.list_actions(limit)
         if actions is None:
@@ -58,7 +57,6 @@ class Exhaustive(ExactOracle):
         key: PRNGKeyArray,
         weights: Float[Array, " m"],
     ) -> tuple[OracleState, Action]:
-        rewards = structure.rewards_of(self.actions, weights)
-        scores = -rewards if structure.minimize else rewards
+        scores = signed(structure, structure.rewards_of(self.actions, weights))
         best = argmax(None, key, scores, tolerance=SUM_TOLERANCE)
-        return state, jax.tree.map(lambda listed: jnp.asarray(listed)[best], self.actions)
+        return state, action_at(self.actions, best)

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jcmab.algorithms.assignment import cheapest_matching
 from jcmab.oracles.base import ExactOracle
-from jcmab.oracles.defaults import default_oracle
+from jcmab.oracles.defaults import default_oracle, serves
 from jcmab.structures import Matching, Structure
 
 
@@ -42,4 +42,4 @@ class Hungarian(ExactOracle):
         return structure.tables.working_bytes
 
 
-default_oracle.register(Matching, lambda structure: Hungarian())
+serves(default_oracle, Matching, lambda structure: Hungarian())

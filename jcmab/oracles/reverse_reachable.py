@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from jcmab import checks
 from jcmab.errors import InputError
 from jcmab.oracles.base import Oracle, OracleState
-from jcmab.oracles.defaults import default_oracle
+from jcmab.oracles.defaults import default_oracle, serves
 from jcmab.oracles.reverse_reachable_sets import bytes_needed, greedy_seeds, most_samples
 from jcmab.structures import Influence, Structure
 
@@ -108,4 +108,4 @@ def _error_scale(influence: Influence, delta: float) -> float:
     return math.sqrt(2 * influence.graph.num_nodes / k) * deviations
 
 
-default_oracle.register(Influence, lambda structure: ReverseReachable())
+serves(default_oracle, Influence, lambda structure: ReverseReachable())

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jcmab import checks, random
 from jcmab.oracles.base import Oracle, OracleState
-from jcmab.oracles.defaults import best_known_oracle
+from jcmab.oracles.defaults import best_known_oracle, serves
 from jcmab.oracles.reverse_reachable_sets import (
     BATCH_SAMPLES,
     bytes_needed,
@@ -72,7 +72,9 @@ class SeedSearch(Oracle):
         return state, seeds[spreads.argmax()]
 
 
-@best_known_oracle.register
 def _for_influence(influence: Influence) -> Oracle:
     batches = np.clip(_EDGES_TIMES_BATCHES // influence.num_arms, _LEAST_BATCHES, _MOST_BATCHES)
     return SeedSearch(min(int(batches) * BATCH_SAMPLES, most_samples(influence)))
+
+
+serves(best_known_oracle, Influence, _for_influence)

@@ -3,14 +3,12 @@
 from typing import NamedTuple, Self
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jcmab import checks, random
-from jcmab.errors import InputError
 from jcmab.oracles.base import Oracle, OracleState
-from jcmab.structures.base import Action, Structure
+from jcmab.structures.base import Action, Structure, either_action
 
 
 class UnreliableState(NamedTuple):
@@ -30,9 +28,7 @@ class Unreliable(Oracle):
     success: Float[Array, ""]
 
     def __init__(self, oracle: Oracle, beta: float):
-        if not isinstance(oracle, Oracle):
-            raise InputError(f"Unreliable wraps an oracle such as TopK(), not {oracle!r}.")
-        self.oracle = oracle
+        self.oracle = checks.instance("The oracle to wrap", oracle, Oracle, "jc.oracles.TopK()")
         self.success = checks.number("beta", beta, 0, 1)
 
     def arguments(self) -> dict[str, object]:
@@ -67,6 +63,5 @@ class Unreliable(Oracle):
         solve_key, luck_key, action_key = random.split(key, 3)
         inner, answer = self.oracle.solve(structure, state.inner, solve_key, weights)
         failed = ~random.bernoulli(luck_key, self.success)
-        guess = structure.random_action(action_key)
-        action = jax.tree.map(lambda a, b: jnp.where(failed, a, b), guess, answer)
+        action = either_action(failed, structure.random_action(action_key), answer)
         return UnreliableState(inner, failed), action

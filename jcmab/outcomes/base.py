@@ -109,9 +109,8 @@ def checked_means(
 
 def like_means(name: str, values: Any, means: Any) -> Float[Array, "*instances arms"]:
     """`values`, given once, for each arm or for each instance and arm, in the shape of `means`."""
-    broadcast: Any = jnp.broadcast_to if checks.is_traced(values) else np.broadcast_to
     try:
-        return broadcast(values, means.shape)
+        return checks.array_module(values).broadcast_to(values, means.shape)
     except ValueError:
         raise InputError(
             f"{name} has shape {values.shape} and means has shape {means.shape}. "

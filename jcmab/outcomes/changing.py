@@ -37,7 +37,7 @@ class _Phased(OutcomesByArm):
     def __init__(self, phases: Sequence[Outcomes], at: ArrayLike):
         phases = _checked_phases(phases)
         self.at = self._checked_at(at, phases)
-        arrays: Any = jnp if checks.is_traced(phases) else np
+        arrays = checks.array_module(phases)
         first = phases[0]
         self.means = arrays.array(first.means)
         row: Any = np.arange(first.num_instances, dtype=np.int32).repeat(first.num_arms)
@@ -80,7 +80,7 @@ class _Phased(OutcomesByArm):
         return np.stack([phase.means for phase in self.phases])  # type: ignore[return-value]
 
     def _phase(self, number: Any) -> Outcomes:
-        arrays: Any = np if isinstance(number, int) and not checks.is_traced(self) else jnp
+        arrays = checks.array_module(self) if isinstance(number, int) else jnp
 
         def own_rows(table: Array) -> Array:
             # A single instance is the same for all runs, which then share the work on its means.

@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from jcmab import checks
 from jcmab.errors import InputError
 from jcmab.plot.axes import PLAIN_TEXT, count_ticks, legend, logarithmic, prepare
 from jcmab.plot.series import looks, mean_and_band, split_series
-from jcmab.tables import select
+from jcmab.tables.samples import select
 
 _MAX_NAMED_ARMS = 40
 _MAX_VECTOR_ARMS = 2000
@@ -34,8 +35,7 @@ def pulls(
     """
     if isinstance(result, xr.Dataset) and "pulls" not in result:
         raise InputError('The result has no pull counts. Simulate with record="pulls".')
-    if top is not None and not (isinstance(top, int | np.integer) and top > 0):
-        raise InputError(f"`top` must be a positive number of arms, not {top!r}.")
+    top = None if top is None else checks.whole("top", top)
     samples = select(result, "pulls", axis="arm")
     series = split_series(samples, keep=3)
     estimates = [mean_and_band(one.samples, band, level, over) for one in series]

@@ -14,8 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter, MaxNLocator, ScalarFormatter
 
+from jcmab.engine.files import write_atomically
 from jcmab.errors import InputError
-from jcmab.tables import caveats
+from jcmab.tables.samples import caveats
 
 # Users' labels are shown as they are, whatever dollar signs they hold.
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -43,14 +44,20 @@ def save(figure: Axes | Figure, path: str | PathLike[str], *, dpi: int = 300) ->
 
     A PDF embeds TrueType fonts, as publishers ask, and an SVG holds its letters as outlines.
     """
-    suffix = Path(path).suffix.lower()
-    if suffix not in _METADATA:
-        raise InputError(f"Cannot save a figure as {str(path)!r}. End it in .png, .pdf or .svg.")
+    options = {"dpi": dpi, "bbox_inches": "tight", "metadata": _METADATA[checked_suffix(path)]}
     whole: Any = figure.figure
     with matplotlib.rc_context(
         {"pdf.fonttype": 42, "svg.fonttype": "path", "svg.hashsalt": "jcmab"}
     ):
-        whole.figure.savefig(path, dpi=dpi, bbox_inches="tight", metadata=_METADATA[suffix])
+        write_atomically(path, lambda draft: whole.figure.savefig(draft, **options))
+
+
+def checked_suffix(path: str | PathLike[str]) -> str:
+    """The suffix of `path`, if `save` can write that format."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in _METADATA:
+        raise InputError(f"Cannot save a figure as {path}. End the name in .png, .pdf or .svg.")
+    return suffix
 
 
 def prepare(ax: Axes | None, grid: Literal["x", "y"] = "y", height: float = 3.5) -> Axes:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from jcmab.errors import InputError
 from jcmab.plot.axes import count_ticks, legend, logarithmic, prepare, quantity
 from jcmab.plot.series import DASHES, looks, mean_and_band, split_series
-from jcmab.tables import select
+from jcmab.tables.samples import select
 
 _MARKER_SPACING = 0.16
 # Beyond this ratio, a linear axis presses the lower curve against zero.

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from jcmab.plot.axes import PLAIN_TEXT, logarithmic, prepare, quantity
 from jcmab.plot.series import looks, split_series
-from jcmab.tables import at_round, select
+from jcmab.tables.samples import at_round, select
 
 _MAX_DOTS = 50
 _BINS = 400

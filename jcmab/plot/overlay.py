@@ -13,7 +13,7 @@ from jcmab.errors import InputError, unknown_name
 from jcmab.plot import curves
 from jcmab.plot.axes import legend
 from jcmab.problem import Problem
-from jcmab.tables import select
+from jcmab.tables.samples import select
 from jcmab.theory.catalogue import BOUNDS
 
 # Looser forms of other bounds, which would crowd the figure.

@@ -8,10 +8,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from jcmab.engine.sweeps import setting_label
 from jcmab.errors import InputError, unknown_name
 from jcmab.plot.axes import PLAIN_TEXT, count_ticks, legend, logarithmic, prepare, quantity
-from jcmab.plot.series import Series, describe, looks, mean_and_band, split_series
-from jcmab.tables import at_round, select
+from jcmab.plot.series import Series, looks, mean_and_band, split_series
+from jcmab.tables.samples import at_round, select
 
 # A series over the parameter with its values, or a policy that does not depend on it with None.
 _Line = tuple[Series, np.ndarray | None]
@@ -96,7 +97,7 @@ def _policy_lines(samples: xr.DataArray, parameter: str, others: list[str]) -> l
     groups: dict[tuple[str, str], list[int]] = {}
     for row, one in enumerate(series):
         fixed = {name: columns[name][row] for name in others if not np.isnan(columns[name][row])}
-        label = f"{one.family}({describe(fixed)})" if fixed else one.family
+        label = setting_label(one.family, fixed)
         label = one.policy if np.isnan(columns[parameter][row]) else label
         groups.setdefault((label, one.setting), []).append(row)
     lines: list[_Line] = []

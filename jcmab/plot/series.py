@@ -14,8 +14,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import is_color_like, to_hex, to_rgb
 
+from jcmab.engine.sweeps import point_text
 from jcmab.errors import InputError, unknown_name
-from jcmab.tables import estimate, tail_probabilities
+from jcmab.tables.estimates import estimate, tail_probabilities
 
 # Policies under their usual names look the same in every experiment: Okabe and Ito's colours.
 _USUAL = {
@@ -64,18 +65,11 @@ def split_series(samples: xr.DataArray, keep: int) -> list[Series]:
             str(policies[row]),
             str(families[row]),
             int(positions[row]),
-            describe({dim: swept[dim][i] for dim, i in zip(swept, entry, strict=True)}),
+            point_text({dim: swept[dim][i] for dim, i in zip(swept, entry, strict=True)}),
             values[row, *entry],
         )
         for row, *entry in np.ndindex(samples.shape[:-keep])
     ]
-
-
-def describe(setting: Mapping[Any, Any]) -> str:
-    return ", ".join(
-        f"{name}={value:.10g}" if isinstance(value, float) else f"{name}={value}"
-        for name, value in setting.items()
-    )
 
 
 def looks(
@@ -127,7 +121,7 @@ def _places_in_sweeps(result: xr.Dataset) -> tuple[dict[str, float], dict[str, f
     of_policy: dict[str, float] = {}
     for _, family in groupby(experiment.get("policies", ()), itemgetter("family")):
         of_policy |= spaced([policy["label"] for policy in family])
-    return of_policy, spaced([describe(one["point"]) for one in experiment.get("problems", ())])
+    return of_policy, spaced([point_text(one["point"]) for one in experiment.get("problems", ())])
 
 
 def _shade(color: str, place: float) -> str:

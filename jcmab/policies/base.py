@@ -94,11 +94,7 @@ class Policy(Part):
 
     def unchecked_task(self, problem: Problem, horizon: int) -> Task:
         """`task`, for the compiled loop, in which a check could not read traced numbers."""
-        span = None
-        if self.outcome_range is not None:
-            span = (self.outcome_range[0], self.outcome_range[1] - self.outcome_range[0])
-        elif self.variance is not None:
-            span = (0 * self.variance, 2 * self.variance**0.5)
+        span = span_of(self)
         binary = problem.outcomes.binary and span is None
         return Task(problem.structure, problem.oracle, horizon, binary, span)
 
@@ -112,11 +108,11 @@ class Policy(Part):
                     f"{name} needs bounded outcomes: give outcome_range, not variance."
                 )
             return
-        declared = (0, 1) if self.outcome_range is None else self.outcome_range
+        declared = declared_range(self)
         if self.assumes == "nothing" or checks.is_traced((declared, outcomes.support)):
             return
         low, high = outcomes.support
-        if np.float32(low) < np.float32(declared[0]) or np.float32(high) > np.float32(declared[1]):
+        if not range_holds(self, outcomes):
             remedy = f"Give it outcome_range=({low:g}, {high:g})."
             if high - low == float("inf"):
                 remedy = "Give it variance=..., their variance proxy (std**2 for Gaussian)."
@@ -127,6 +123,29 @@ class Policy(Part):
                 f"{name} assumes outcomes from {declared[0]:g} to {declared[1]:g}, but {kind} "
                 f"outcomes run from {low:g} to {high:g}. {remedy}"
             )
+
+
+def checked_policy(policy: Any) -> Policy:
+    """`policy`, if it is one."""
+    return checks.instance("A policy", policy, Policy, "jc.policies.CUCB()")
+
+
+def span_of(policy: Policy) -> tuple[Any, Any] | None:
+    """The lower end and the width of the range that becomes [0, 1]; None if it is [0, 1]."""
+    if policy.outcome_range is not None:
+        return policy.outcome_range[0], policy.outcome_range[1] - policy.outcome_range[0]
+    return None if policy.variance is None else (0 * policy.variance, 2 * policy.variance**0.5)
+
+
+def declared_range(policy: Policy) -> Any:
+    """The least and the greatest outcome that a policy without a variance assumes."""
+    return (0, 1) if policy.outcome_range is None else policy.outcome_range
+
+
+def range_holds(policy: Policy, outcomes: Outcomes) -> bool:
+    """Whether all outcomes lie in `declared_range`, as far as float32 can tell."""
+    (low, high), (least, most) = np.array([declared_range(policy), outcomes.support], np.float32)
+    return low <= least and most <= high
 
 
 class IndexState(NamedTuple):

@@ -13,7 +13,7 @@ from jcmab.oracles.base import OracleState
 from jcmab.policies.base import IndexPolicy, IndexState
 from jcmab.policies.tally import Tally
 from jcmab.policies.task import Task
-from jcmab.schedules import Schedule, as_schedule
+from jcmab.schedules import Schedule, as_schedule, level_at
 from jcmab.structures.base import Action, Structure
 
 STARTS = ("optimistic", "arms", "clusters")
@@ -51,7 +51,7 @@ class CUCB(IndexPolicy):
         return self._radius_of_sum(tally, t) / tally.sizes
 
     def _radius_of_sum(self, tally: Tally, t: Int[Array, ""]) -> Float[Array, " arms"]:
-        level = jnp.maximum(self.schedule(jnp.asarray(t, jnp.float32)), 0)
+        level = level_at(self.schedule, jnp.asarray(t, jnp.float32))
         return jnp.where(tally.seen, jnp.sqrt(level / 2 * tally.sizes), jnp.inf)
 
     def index(

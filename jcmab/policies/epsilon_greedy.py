@@ -3,7 +3,6 @@
 from functools import partial
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
@@ -12,7 +11,7 @@ from jcmab.errors import InputError
 from jcmab.policies.base import IndexPolicy, IndexState
 from jcmab.policies.tally import Tally
 from jcmab.policies.task import Task
-from jcmab.structures.base import Action, Structure
+from jcmab.structures.base import Action, Structure, either_action
 
 
 class EpsilonGreedy(IndexPolicy):
@@ -45,4 +44,4 @@ class EpsilonGreedy(IndexPolicy):
         state, greedy = super().select(task, state, greedy_key, t)
         explored = task.structure.action_with(action_key, task.structure.random_arm(arm_key))
         explore = random.bernoulli(coin_key, self.gamma / t)
-        return state, jax.tree.map(lambda a, b: jnp.where(explore, a, b), explored, greedy)
+        return state, either_action(explore, explored, greedy)

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Self
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
@@ -17,7 +16,7 @@ from jcmab.policies.klucb import exploration_level
 from jcmab.policies.tally import Tally
 from jcmab.policies.task import Task
 from jcmab.structures import Explicit
-from jcmab.structures.base import Action, Structure
+from jcmab.structures.base import Action, Structure, action_at, count_actions, signed
 from jcmab.structures.feedback import Feedback
 
 MAX_ACTIONS = 10**6
@@ -51,7 +50,7 @@ class ESCB2(Policy):
     def for_structure(self, structure: Structure) -> Self:
         limit = min(MAX_ACTIONS, listing_limit(structure))
         actions = structure.list_actions(limit)
-        if actions is None or len(jax.tree.leaves(actions)[0]) > limit:
+        if actions is None or count_actions(actions) > limit:
             raise InputError(
                 f"ESCB2 scores every action, up to {limit:,}, and this {type(structure).__name__} "
                 "has more, or cannot list them. Use a smaller instance, or CUCB, KLUCB or Thompson."
@@ -70,13 +69,13 @@ class ESCB2(Policy):
         structure, actions = task.structure, self.listing.actions
         # Actions may differ in size, so means are summed in the user's units, offset included.
         width = 1 if task.span is None else task.span[1]
-        gains = task.weights(state.means) / (-width if structure.minimize else width)
+        gains = signed(structure, task.weights(state.means)) / width
         bonus = jnp.where(state.seen, exploration_level(t, self.c) / 2 / state.sizes, _UNSEEN_BONUS)
         if isinstance(structure, Explicit) and structure.weights is not None:
             bonus *= structure.weights
         total = partial(structure.rewards_of, actions)
         best = argmax(None, key, total(gains) + jnp.sqrt(total(bonus)), tolerance=SUM_TOLERANCE)
-        return state, jax.tree.map(lambda listed: jnp.asarray(listed)[best], actions)
+        return state, action_at(actions, best)
 
     def update(
         self, task: Task, state: Tally, key: PRNGKeyArray, t: Int[Array, ""], feedback: Feedback

@@ -13,7 +13,7 @@ from jcmab.algorithms import bitsets
 from jcmab.compensated import RunningSum
 from jcmab.policies.base import IndexPolicy
 from jcmab.policies.task import Task
-from jcmab.schedules import Schedule, as_schedule
+from jcmab.schedules import Schedule, as_schedule, level_at
 from jcmab.structures.feedback import Feedback
 
 _FRACTION_BITS = 24
@@ -105,7 +105,7 @@ class SlidingWindowCUCB(IndexPolicy):
         counts, sums, _ = statistics
         total = sums.value if isinstance(sums, FixedPointSum) else sums.astype(jnp.float32)
         sizes = jnp.maximum(counts, 1).astype(jnp.float32)
-        level = jnp.maximum(self.schedule(jnp.float32(task.horizon)), 0)
+        level = level_at(self.schedule, jnp.float32(task.horizon))
         index = jnp.where(counts > 0, total / sizes + jnp.sqrt(level / 2 / sizes), jnp.inf)
         return jnp.minimum(index, 1) if self.variance is None else index
 

@@ -18,6 +18,23 @@ from jcmab.structures.feedback import Draw, Feedback
 Action: TypeAlias = Any
 """A pytree of arrays, of the structure's choosing: arms, nodes, a mask, an order."""
 
+_REWARD_STEPS = ("expected_reward", "estimate_reward", "terms")
+
+
+def count_actions(actions: Action) -> int:
+    """How many actions are stacked along the first axis."""
+    return len(jax.tree.leaves(actions)[0])
+
+
+def action_at(actions: Action, place: Int[Array, ""]) -> Action:
+    """One of the stacked `actions`."""
+    return jax.tree.map(lambda stacked: jnp.asarray(stacked)[place], actions)
+
+
+def either_action(is_first: Bool[Array, ""], first: Action, second: Action) -> Action:
+    """`first` or `second`."""
+    return jax.tree.map(lambda *both: jnp.where(is_first, *both), first, second)
+
 
 class Structure(Part):
     """A family of actions. Its steps are written for one run.
@@ -58,6 +75,15 @@ class Structure(Part):
     @abstractmethod
     def action_with(self, key: PRNGKeyArray, arm: Int[Array, ""]) -> Action:
         """A random action that holds `arm`, and is sure to reveal it."""
+
+    def has_reward_of(self, kind: type) -> bool:
+        """Whether this is a `kind` whose reward no subclass has replaced.
+
+        Only then do the smoothness and the algorithms of `kind` hold for it.
+        """
+        own = type(self)
+        same = (getattr(own, step, None) is getattr(kind, step, None) for step in _REWARD_STEPS)
+        return isinstance(self, kind) and all(same)
 
     def random_action(self, key: PRNGKeyArray) -> Action:
         """A random action: by default, one that holds a uniformly random arm."""
@@ -141,15 +167,14 @@ class Structure(Part):
 
     def rewards_of(self, actions: Action, means: Float[Array, " arms"]) -> Float[Array, " actions"]:
         """The expected reward of each of the stacked `actions`."""
-        count = len(jax.tree.leaves(actions)[0])
+        count = count_actions(actions)
         chunk = int(np.clip(2**17 // self.num_arms, 1, min(count, 256)))
         # Whole chunks, as a shorter last one would be compiled apart.
         whole = jax.tree.map(
             lambda x: jnp.concatenate([x, x[: -count % chunk]]) if count % chunk else x, actions
         )
-        return jax.lax.map(lambda a: self.expected_reward(a, means), whole, batch_size=chunk)[
-            :count
-        ]
+        rewards = jax.lax.map(lambda one: self.expected_reward(one, means), whole, batch_size=chunk)
+        return rewards[:count]
 
     def action_from(self, items: Sequence[Any]) -> Action:
         """The action that `describe` lists as `items`. It refuses one that cannot be played."""
@@ -162,3 +187,8 @@ class Structure(Part):
     def arm_labels(self) -> list[str] | None:
         """A name for each arm, where the arms have more than numbers."""
         return None
+
+
+def signed(structure: Structure, values: Any) -> Any:
+    """Rewards as they are, or costs negated, so that more is better; and back."""
+    return -values if structure.minimize else values

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab import checks, lanes, random
 from jcmab.algorithms.ranking import ranked_top_k
+from jcmab.compensated import chance_of_either
 from jcmab.structures.base import Structure
 from jcmab.structures.choose import all_choices, checked_k, choice_from
 from jcmab.structures.feedback import Draw, Feedback, spread
@@ -56,14 +57,14 @@ class Cascade(Structure):
 
     def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
         """The weights as they are, so that indices above 1 keep their order."""
-        return weights
+        return weights if self.has_reward_of(Cascade) else super().clip(weights)
 
     def rewards_of(self, actions: Int[Array, "actions k"], means: Float[Array, " arms"]) -> Array:
         return super().rewards_of(actions, super().clip(means))
 
     @property
-    def smoothness(self) -> Power:
-        return Power(self.k)
+    def smoothness(self) -> Power | None:
+        return Power(self.k) if self.has_reward_of(Cascade) else None
 
     def list_actions(self, limit: int) -> Int[np.ndarray, "actions k"] | None:
         """One list for each set of k arms, as their order does not change the reward."""
@@ -79,8 +80,7 @@ class Cascade(Structure):
 
 @lanes.runs_last
 def _chance_of_any(_: None, chances: Float[Array, "k lanes"]) -> Float[Array, " lanes"]:
-    # Unlike 1 - prod(1 - p), this keeps the digits of small chances.
-    return lanes.fold(lambda p, q: p + (1 - p) * q, lanes.settle(chances))
+    return lanes.fold(chance_of_either, lanes.settle(chances))
 
 
 @lanes.runs_last

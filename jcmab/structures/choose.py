@@ -4,13 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from jcmab import checks, random
 from jcmab.algorithms.selection import top_k
 from jcmab.errors import InputError
+from jcmab.structures.base import Structure
 
 
 def checked_k(k: Any, items: int, what: str) -> int:
@@ -63,3 +65,21 @@ def choice_from(items: Sequence[Any], labels: Sequence[Any], k: int, what: str) 
     if len(chosen) != k or len(set(chosen)) != k:
         raise InputError(f"An action has exactly {k} distinct {what}, unlike {list(items)!r:.80}.")
     return np.array(chosen, np.int32)
+
+
+class ChoiceOfClusters(Structure):
+    """A structure in which an action lists any `k` of its clusters."""
+
+    k: eqx.AbstractVar[int]
+
+    def random_action(self, key: PRNGKeyArray) -> Int[Array, " k"]:
+        return random_choice(key, self.num_clusters, self.k)
+
+    def action_with_cluster(self, key: PRNGKeyArray, cluster: Int[Array, ""]) -> Int[Array, " k"]:
+        return random_choice(key, self.num_clusters, self.k, cluster)
+
+    def cluster_mask(self, action: Int[Array, " k"]) -> Bool[Array, " clusters"]:
+        return jnp.zeros(self.num_clusters, bool).at[action].set(True)
+
+    def list_actions(self, limit: int) -> Int[np.ndarray, "actions k"] | None:
+        return all_choices(self.num_clusters, self.k, limit)

@@ -10,11 +10,12 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab.algorithms import bitsets
 from jcmab.algorithms.segments import Segments, grouped, size_order
+from jcmab.compensated import chance_of_either
 from jcmab.errors import InputError
 from jcmab.graphs import Graph, as_graph
 from jcmab.lanes import fold, runs_last, settle, store, take_shared
 from jcmab.parts import Static
-from jcmab.structures.choose import all_choices, checked_k, choice_from, random_choice
+from jcmab.structures.choose import ChoiceOfClusters, checked_k, choice_from
 from jcmab.structures.feedback import Draw, Feedback
 from jcmab.structures.on_graph import OnGraph
 from jcmab.structures.smoothness import Power
@@ -23,7 +24,7 @@ _ARMS_A_SLOT = 8
 """Drawing one listed arm takes as long as drawing this many in a pass over all."""
 
 
-class Coverage(OnGraph):
+class Coverage(OnGraph, ChoiceOfClusters):
     """Choose `k` left nodes of a bipartite graph, and earn the number of right nodes covered.
 
     Arms are edges, and each edge of a chosen node covers its right node independently:
@@ -87,14 +88,8 @@ class Coverage(OnGraph):
         arms = _listed_arms(self.arms_of, action)
         return Feedback.of_list(arms, arms < self.num_arms, draw(arms), self.num_arms)
 
-    def random_action(self, key: PRNGKeyArray) -> Int[Array, " k"]:
-        return random_choice(key, self.num_clusters, self.k)
-
     def action_with(self, key: PRNGKeyArray, arm: Int[Array, ""]) -> Int[Array, " k"]:
         return self.action_with_cluster(key, jnp.asarray(self.owner)[arm])
-
-    def action_with_cluster(self, key: PRNGKeyArray, cluster: Int[Array, ""]) -> Int[Array, " k"]:
-        return random_choice(key, self.num_clusters, self.k, cluster)
 
     def clusters(self) -> list[Int[np.ndarray, " arms"]]:
         return grouped(np.asarray(self.owner), self.num_clusters)
@@ -103,16 +98,12 @@ class Coverage(OnGraph):
     def num_clusters(self) -> int:
         return len(self.candidates)
 
-    def cluster_mask(self, action: Int[Array, " k"]) -> Bool[Array, " clusters"]:
-        return jnp.zeros(self.num_clusters, bool).at[action].set(True)
-
     @property
-    def smoothness(self) -> Power:
+    def smoothness(self) -> Power | None:
         """f(x) = gamma x, where gamma is the sum of the k largest left degrees."""
+        if not self.has_reward_of(Coverage):
+            return None
         return Power(np.sort(np.bincount(self.graph.edges[:, 0]))[-self.k :].sum())
-
-    def list_actions(self, limit: int) -> Int[np.ndarray, "actions k"] | None:
-        return all_choices(self.num_clusters, self.k, limit)
 
     def action_from(self, items: Sequence[Any]) -> Int[np.ndarray, " k"]:
         labels = self.graph.left_labels[np.asarray(self.candidates)].tolist()
@@ -156,9 +147,8 @@ def _chosen(coverage: Coverage, action: Int[Array, "k lanes"], dtype: Any) -> Ar
 @runs_last
 def _expected_cover(coverage: Coverage, action: Array, means: Array) -> Float[Array, " lanes"]:
     chosen = _chosen(coverage, action, means.dtype)
-    # Unlike 1 - missed, this keeps the digits of small chances.
     covered = coverage.by_target.reduce(
-        lambda p, q: p + (1 - p) * q,
+        chance_of_either,
         0,
         lambda edge: take_shared(chosen, edge[1]) * take_shared(means, edge[0]),
     )

@@ -1,6 +1,5 @@
 """A family that is given as a list."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -99,15 +98,11 @@ class Explicit(Linear):
 
     @property
     def is_additive(self) -> bool:  # type: ignore[override]
-        return self.reward is None
+        return self._is_plain_sum
 
     @property
-    def weight_range(self) -> tuple[float, float]:  # type: ignore[override]
-        return (-math.inf, math.inf) if self.is_additive else (0.0, 1.0)
-
-    @property
-    def reward_tolerance(self) -> float:  # type: ignore[override]
-        return (Linear if self.is_additive else Structure).reward_tolerance
+    def _is_plain_sum(self) -> bool:
+        return self.reward is None and self.has_reward_of(Explicit)
 
     @property
     def rival_terms(self) -> Any:
@@ -124,8 +119,8 @@ class Explicit(Linear):
         return super().terms(self.members[action], weighted)
 
     def rewards_of(self, actions: Int[Array, " actions"], means: Float[Array, " arms"]) -> Array:
-        if not self.is_additive:
-            return super().rewards_of(actions, means)
+        if not self._is_plain_sum:
+            return Structure.rewards_of(self, actions, means)
         weighted = means if self.weights is None else means * self.weights
         return action_sums(self.members[actions].T, weighted)
 
@@ -160,12 +155,12 @@ class Explicit(Linear):
     @property
     def smoothness(self) -> Callable[[Any], Any] | None:  # type: ignore[override]
         """Your own, or for a sum f(x) = gamma x, with gamma the heaviest super arm's weight."""
-        if self.own_smoothness is not None or not self.is_additive:
+        if self.own_smoothness is not None or not self._is_plain_sum:
             return self.own_smoothness
         if self.weights is None:
             return Power(self.max_size)
-        arrays: Any = jnp if checks.is_traced(self) else np
-        return Power(arrays.append(self.weights, 0)[self.members.table].sum(axis=1).max())
+        weights = checks.array_module(self).append(self.weights, 0)
+        return Power(weights[self.members.table].sum(axis=1).max())
 
     def list_actions(self, limit: int) -> Int[np.ndarray, " actions"]:
         """All of them, whatever the limit: they are in memory already."""

@@ -17,7 +17,7 @@ from jcmab.errors import InputError
 from jcmab.graphs import Graph, as_graph
 from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, take_shared
 from jcmab.parts import Static
-from jcmab.structures.choose import all_choices, checked_k, choice_from, random_choice
+from jcmab.structures.choose import ChoiceOfClusters, checked_k, choice_from
 from jcmab.structures.feedback import Draw, Feedback
 from jcmab.structures.influence_exact import MAX_EXACT_EDGES, AllWorlds
 from jcmab.structures.influence_theory import Clusters, reachable_edges, smoothness_constant
@@ -33,7 +33,7 @@ BATCH_WORDS = 32
 _CLOSE_ESTIMATE_WORK, _LISTING_WORK = 2**17, 2**30
 
 
-class Influence(OnGraph):
+class Influence(OnGraph, ChoiceOfClusters):
     """Choose `k` seed nodes of a directed graph, and earn the number of nodes that they activate.
 
     Arms are edges. Each is live independently with its mean, and a node is activated if it is a
@@ -128,6 +128,8 @@ class Influence(OnGraph):
         self, key: PRNGKeyArray, action: Int[Array, " k"], means: Float[Array, " arms"]
     ) -> Float[Array, ""]:
         """The mean spread over at least 16,384 worlds, and far more on a small graph."""
+        if not self.has_reward_of(Influence):
+            return super().estimate_closely(key, action, means)
         batches = int(np.clip(_CLOSE_ESTIMATE_WORK // self.num_arms, 16, 1024))
         return self.mean_spread(key, action, means, batches)
 
@@ -145,15 +147,9 @@ class Influence(OnGraph):
         observed = _edges_reached(self, action, None if self.reveals_played_arms else live)
         return Feedback.of_mask(observed, live)
 
-    def random_action(self, key: PRNGKeyArray) -> Int[Array, " k"]:
-        return random_choice(key, self.num_clusters, self.k)
-
     def action_with(self, key: PRNGKeyArray, arm: Int[Array, ""]) -> Int[Array, " k"]:
         seed_key, others_key = random.split(key)
         return self.action_with_cluster(others_key, _seed_for(self, seed_key, arm))
-
-    def action_with_cluster(self, key: PRNGKeyArray, cluster: Int[Array, ""]) -> Int[Array, " k"]:
-        return random_choice(key, self.num_clusters, self.k, cluster)
 
     @property
     def playable_arms(self) -> Int[np.ndarray, " playable"]:
@@ -168,21 +164,20 @@ class Influence(OnGraph):
     def num_clusters(self) -> int:
         return len(self.candidate_nodes.value)
 
-    def cluster_mask(self, action: Int[Array, " k"]) -> Bool[Array, " clusters"]:
-        return jnp.zeros(self.num_clusters, bool).at[action].set(True)
-
     @property
-    def smoothness(self) -> Power:
+    def smoothness(self) -> Power | None:
         """f(x) = gamma x, with gamma = max over X of the sum of |R(v) - X| over X's arms (u, v).
 
         R(v) is the set of nodes reachable from v. On a large graph gamma is an upper bound of that.
         """
+        if not self.has_reward_of(Influence):
+            return None
         return Power(max(1, smoothness_constant(self.graph, self.candidate_nodes.value, self.k)))
 
     def list_actions(self, limit: int) -> Int[np.ndarray, "actions k"] | None:
         if not self.reward_is_estimate:
             limit = min(limit, _LISTING_WORK >> self.num_arms)
-        return all_choices(self.num_clusters, self.k, limit)
+        return super().list_actions(limit)
 
     def rewards_of(
         self, actions: Int[Array, "actions k"], means: Float[Array, " arms"]
@@ -258,4 +253,4 @@ def _seed_for(influence: Influence, key: KeyWords, arm: Int[Array, " lanes"]) ->
     if influence.reveals_played_arms or not influence.can_target_arms:
         marks = backward.spread(marks, None)
     suitable = take_shared(marks, influence.candidate_rows(backward))
-    return argmax.kernel(None, key, suitable.astype(jnp.float32))  # type: ignore[attr-defined]
+    return argmax.kernel(None, key, suitable.astype(jnp.float32))

@@ -29,9 +29,20 @@ class Linear(Structure):
     max_size: eqx.AbstractVar[int]
     """The most arms in one action."""
 
-    is_additive = True
-    weight_range = (-math.inf, math.inf)
-    reward_tolerance = 2.0**-23
+    only_ranks = False
+    """Whether `maximise` compares gains but never adds them, so that they may be infinite."""
+
+    @property
+    def is_additive(self) -> bool:  # type: ignore[override]
+        return self.has_reward_of(Linear)
+
+    @property
+    def weight_range(self) -> tuple[float, float]:  # type: ignore[override]
+        return (-math.inf, math.inf) if self.is_additive else Structure.weight_range
+
+    @property
+    def reward_tolerance(self) -> float:  # type: ignore[override]
+        return 2.0**-23 if self.is_additive else Structure.reward_tolerance
 
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Action:
         """An action with the greatest sum of `gains`, which are negated weights for costs."""
@@ -47,9 +58,7 @@ class Linear(Structure):
         return lanes.total(self.terms(action, means))
 
     def rewards_of(self, actions: Action, means: Float[Array, " arms"]) -> Float[Array, " actions"]:
-        kind = type(self)
-        is_plain = kind.terms is Linear.terms and kind.expected_reward is Linear.expected_reward
-        if is_plain and actions.size <= _MOST_SUMMED_AT_ONCE:
+        if self.has_reward_of(Linear) and actions.size <= _MOST_SUMMED_AT_ONCE:
             return action_sums(actions.T, means)
         return super().rewards_of(actions, means)
 
@@ -76,6 +85,8 @@ class Linear(Structure):
         return Feedback.of_list(action, action < self.num_arms, draw(action), self.num_arms)
 
     def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
+        if self.only_ranks and self.has_reward_of(Linear):
+            return weights
         return _finite(self.rival_terms, super().clip(weights))
 
     @property
@@ -95,8 +106,8 @@ class Linear(Structure):
         return self.maximise(tie_key, jnp.where(wanted, self.max_size + 1, gains))
 
     @property
-    def smoothness(self) -> Power:
-        return Power(self.max_size)
+    def smoothness(self) -> Power | None:
+        return Power(self.max_size) if self.has_reward_of(Linear) else None
 
 
 @lanes.runs_last

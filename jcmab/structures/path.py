@@ -1,6 +1,5 @@
 """The simple paths between two nodes of a graph."""
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -93,7 +92,8 @@ class Path(OnGraph, Linear):
 
     @property
     def weight_range(self) -> tuple[float, float]:  # type: ignore[override]
-        return (-math.inf if self.is_acyclic else 0.0, math.inf)
+        low, high = super().weight_range
+        return low if self.is_acyclic else 0.0, high
 
     @property
     def can_target_arms(self) -> bool:  # type: ignore[override]

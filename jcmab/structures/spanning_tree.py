@@ -34,6 +34,8 @@ class SpanningTree(OnGraph, Linear):
     max_size: int = eqx.field(static=True)
     incidence: Incidence
 
+    only_ranks = True
+
     def __init__(self, edges: Any, minimize: bool = False):
         graph = as_graph(edges, directed=False)
         self.source_graph = Static(graph)
@@ -45,10 +47,6 @@ class SpanningTree(OnGraph, Linear):
 
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Bool[Array, " arms"]:
         return best_forest(self.incidence, key, gains, size=self.max_size)
-
-    def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
-        """The weights as they are: ranking needs no finite sums."""
-        return weights
 
     @property
     def playable_arms(self) -> Int[np.ndarray, " playable"]:

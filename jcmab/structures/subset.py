@@ -23,6 +23,8 @@ class Subset(Linear):
     k: int = eqx.field(static=True)
     minimize: bool = eqx.field(static=True)
 
+    only_ranks = True
+
     def __init__(self, num_arms: int, k: int, *, minimize: bool = False):
         self.num_arms = checks.whole("num_arms", num_arms, high=checks.MAX_ARMS)
         self.k = checked_k(k, self.num_arms, "arms")
@@ -34,10 +36,6 @@ class Subset(Linear):
 
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Int[Array, " k"]:
         return top_k(None, key, gains, k=self.k)
-
-    def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
-        """The weights as they are: ranking needs no finite sums."""
-        return weights
 
     def list_actions(self, limit: int) -> Int[np.ndarray, "actions k"] | None:
         return all_choices(self.num_arms, self.k, limit)

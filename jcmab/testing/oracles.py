@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jcmab import random
 from jcmab.oracles import Oracle
-from jcmab.structures.base import Action, Structure
+from jcmab.structures.base import Action, Structure, signed
 from jcmab.testing.harness import (
     like_action,
     listed_actions,
@@ -61,7 +61,7 @@ def check_oracle(
     require_feasible(oracle, structure, actions, batch_axes=2)
     if listed is None:
         return
-    reached, rivals = (-x if structure.minimize else x for x in scores)
+    reached, rivals = (signed(structure, x) for x in scores)
     if alpha == 1 or (alpha is not None and not structure.minimize):
         _require_guarantee(oracle, weights[:, _FINITE], reached[:, _FINITE], rivals[:, _FINITE])
     if random_ties and (rivals[0, _ALL_TIED] == rivals[0, _ALL_TIED].max()).sum() > 1:

@@ -10,10 +10,12 @@ from jax import lax
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from jcmab import checks, random
+from jcmab.engine.loop import draw_outcomes
 from jcmab.engine.rollout import prepared
 from jcmab.errors import InputError
 from jcmab.outcomes import Bernoulli, Beta
 from jcmab.policies import IndexPolicy, Policy
+from jcmab.policies.base import declared_range
 from jcmab.problem import Problem
 from jcmab.structures import Cascade, Feedback, Subset
 from jcmab.testing.harness import (
@@ -65,7 +67,7 @@ def check_policy(
 
 def _default_problems(policy: Policy) -> list[Problem]:
     means = np.linspace(0.15, 0.85, 7)
-    low, high = (0, 1) if policy.outcome_range is None else policy.outcome_range
+    low, high = declared_range(policy)
     return [
         Problem(Subset(7, 3), Beta(low + (high - low) * means, 2, low, high)),
         Problem(Cascade(7, 3), Bernoulli(means)),
@@ -80,11 +82,7 @@ def _play(horizon: int, shared: tuple[Problem, Policy], key: PRNGKeyArray) -> An
 
     def play_round(state: Any, t: Int[Array, ""]) -> Any:
         outcome_key, select_key, update_key = random.split(random.fold_in(key, t), 3)
-
-        def draw(arms: Int[Array, " slots"] | None) -> Array:
-            values = outcomes.sample_arms(outcome_key, t, arms)
-            return values.astype(bool if outcomes.binary else jnp.float32)
-
+        draw = partial(draw_outcomes, outcomes, outcome_key, t)
         answer = policy.select(task, state, select_key, t)
         is_pair = isinstance(answer, tuple) and len(answer) == 2
         require(is_pair, policy, "must return (state, action) from select.")

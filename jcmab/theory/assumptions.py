@@ -2,16 +2,17 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jcmab.errors import InputError
 from jcmab.outcomes import Bernoulli, Gaussian
 from jcmab.policies import CUCB, EpsilonGreedy
-from jcmab.schedules import LnLn, Logarithmic, Schedule
+from jcmab.policies.base import declared_range, range_holds
+from jcmab.schedules import LnLn, Logarithmic, Schedule, level_at
 from jcmab.structures import Cascade, Power, Subset
 from jcmab.theory import formulas
 from jcmab.theory.case import Case, scale_of
 from jcmab.theory.evidence import why_no_gaps
+from jcmab.tracing import jit
 
 Reason = str | None
 
@@ -70,8 +71,7 @@ def right_scale(case: Case) -> Reason:
     except InputError as refusal:
         return str(refusal)
     if policy.variance is None:
-        ends = (0, 1) if policy.outcome_range is None else policy.outcome_range
-        inside = np.float32(ends[0]) <= np.float32(low) and np.float32(high) <= np.float32(ends[1])
+        inside = range_holds(policy, case.problem.outcomes)
         return None if inside else "the outcomes leave the policy's outcome_range"
     proxy = (high - low) ** 2 / 4 if case.known.std is None else case.known.std.max() ** 2
     if proxy > policy.variance * (1 + 1e-6):
@@ -156,8 +156,7 @@ def comb_ucb1_policy(case: Case) -> Reason:
     """The policy is CombUCB1 or CascadeUCB1, on outcomes from 0 to 1."""
     if _scale_and_delay(case) != (3, 1) or _cucb(case).start != "optimistic":
         return "it is for CUCB(schedule=Logarithmic(3, delay=1)) with the optimistic start"
-    ends = case.policy.outcome_range
-    if case.policy.variance is not None or (ends is not None and tuple(ends) != (0, 1)):
+    if case.policy.variance is not None or tuple(declared_range(case.policy)) != (0, 1):
         return "it is for outcomes from 0 to 1"
     return None
 
@@ -209,8 +208,8 @@ def _scale_and_delay(case: Case) -> tuple[float | None, float]:
     return scale_of(schedule), float(schedule.delay) if type(schedule) is Logarithmic else 0
 
 
-@jax.jit
+@jit
 def _rises(schedule: Schedule, horizon: float) -> jax.Array:
-    levels = jnp.maximum(schedule(jnp.clip(formulas.block_edges(), 2, jnp.maximum(horizon, 2))), 0)
+    levels = level_at(schedule, jnp.clip(formulas.block_edges(), 2, jnp.maximum(horizon, 2)))
     levels = jnp.atleast_1d(levels)
     return jnp.isfinite(levels).all() & (jnp.diff(levels) >= -1e-12).all()

@@ -13,6 +13,7 @@ from jcmab.oracles.unreliable import UnreliableState
 from jcmab.policies import CUCB, Policy, Task
 from jcmab.policies.tally import Tally
 from jcmab.problem import Problem
+from jcmab.schedules import level_at
 from jcmab.theory.evidence import why_no_gaps
 from jcmab.theory.thresholds import Smoothness, as_smoothness, sampling_threshold, stretched
 
@@ -106,9 +107,7 @@ class Audit(Recorder):
         assert isinstance(policy, CUCB)
         rounds = policy.initial_rounds(structure)
         counted = played.t > rounds
-        now, level = (
-            jnp.maximum(policy.schedule(jnp.float32(t)), 0) for t in (played.t, task.horizon)
-        )  # type: ignore[arg-type]
+        now, level = (level_at(policy.schedule, jnp.float32(t)) for t in (played.t, task.horizon))
         # The proof's radius, whatever the policy has made of it.
         radius = jnp.where(tally.seen, jnp.sqrt(now / 2 / tally.sizes), jnp.inf)
         is_nice = (jnp.abs(tally.means - task.to_unit(played.means)) < radius).all()

@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jcmab import checks
-from jcmab.errors import InputError
 from jcmab.outcomes import CorrelatedGaussian, Gaussian
 from jcmab.policies import CUCB, EpsilonGreedy, Policy
+from jcmab.policies.base import checked_policy, span_of
 from jcmab.problem import Problem
 from jcmab.schedules import Logarithmic, Schedule, Standard, Zeta
 from jcmab.structures import Cascade, Structure
@@ -77,9 +77,7 @@ class Case:
 
     def __init__(self, problem: Problem, horizon: Any, policy: Any, alpha: Any, smoothness: Any):
         alpha = checked_alpha(problem, alpha)
-        policy = CUCB() if policy is None else policy
-        if not isinstance(policy, Policy):
-            raise InputError(f"policy must be like jc.policies.CUCB(), not {policy!r:.60}.")
+        policy = CUCB() if policy is None else checked_policy(policy)
         structure, outcomes = problem.structure, problem.outcomes
         self.inputs = Inputs(
             structure,
@@ -102,9 +100,7 @@ class Case:
     def setting(self, inputs: Inputs) -> Setting:
         """The setting for `inputs`, which are this case's own, perhaps traced."""
         policy: Any = inputs.policy
-        width = 1.0 if policy.variance is None else 2 * policy.variance**0.5
-        if policy.outcome_range is not None:
-            width = policy.outcome_range[1] - policy.outcome_range[0]
+        _, width = span_of(policy) or (0.0, 1.0)
         is_cucb = isinstance(policy, CUCB)
         rounds = policy.initial_rounds(self.structure) if is_cucb else 0
         return Setting(

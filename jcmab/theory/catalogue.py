@@ -63,7 +63,7 @@ def _smallest_gap(terms: Terms) -> Array:
 
 def _general_schedule(terms: Terms) -> Array:
     y, initial, first = terms.setting.schedule, terms.setting.initial, terms.setting.first
-    return formulas.general_schedule(*terms.per("arm"), y, initial, first)  # type: ignore[arg-type,call-arg]
+    return formulas.general_schedule(*terms.per("arm"), y, initial, first)  # type: ignore[call-arg]
 
 
 def _gap_free(terms: Terms) -> Array:

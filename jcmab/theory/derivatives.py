@@ -12,7 +12,6 @@ from jaxtyping import Array, Float
 
 from jcmab import checks
 from jcmab.errors import InputError
-from jcmab.parts import float64
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
@@ -31,6 +30,7 @@ from jcmab.theory.evidence import (
 from jcmab.theory.regret_bounds import case_for
 from jcmab.theory.search.listing import Listing
 from jcmab.theory.thresholds import Smoothness
+from jcmab.tracing import float64, jit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -209,11 +209,11 @@ def one_instance(problem: Problem, instance: int | None) -> Problem:
     return problem.instance(checks.whole("instance", instance or 0, 0, count - 1))
 
 
-@jax.jit
+@jit
 def _linearised(formula: Formula, point: Point, facts: Facts) -> tuple[Array, tuple[Point, Facts]]:
     return formula(point, facts), jax.jacrev(formula, (0, 1))(point, facts)
 
 
-@jax.jit
+@jit
 def _pull_back(structure: Structure, evidence: Evidence, here: Instance, slopes: Facts) -> Instance:
     return jax.vjp(partial(facts_of, structure, evidence), here)[1](slopes)[0]

@@ -13,12 +13,13 @@ import numpy as np
 from jaxtyping import Bool
 
 from jcmab import checks
-from jcmab.errors import InputError
-from jcmab.problem import Problem
+from jcmab.problem import Problem, checked_problem
 from jcmab.structures import Cascade, Structure, Subset
+from jcmab.structures.base import signed
 from jcmab.theory.allocation import Allocation
 from jcmab.theory.search.choose import Means, Search
-from jcmab.theory.search.witnesses import NONE, Rule, Witnesses, padded, signed
+from jcmab.theory.search.witnesses import NONE, Rule, Witnesses, padded
+from jcmab.tracing import jit
 
 Facts = dict[str, Any]
 """The optimum, the gaps under the names of `Gaps`, and what the bounds of other papers read."""
@@ -73,7 +74,7 @@ class Instance(NamedTuple):
     std: Any = None
 
 
-@jax.jit
+@jit
 def facts_of(structure: Structure, evidence: Evidence, instance: Instance) -> Facts:
     """The facts of one instance, as smooth functions of its numbers.
 
@@ -94,7 +95,7 @@ def facts_of(structure: Structure, evidence: Evidence, instance: Instance) -> Fa
     return jax.tree.map(padded_row, facts)
 
 
-@jax.jit
+@jit
 def facts_along(
     structure: Structure, evidence: Evidence, instance: Instance, direction: Instance
 ) -> tuple[Facts, Facts]:
@@ -104,13 +105,13 @@ def facts_along(
 
 def padded_row(values: Any) -> Any:
     """A row with zeros up to the length that it has among the facts; a number as it is."""
-    arrays: Any = jnp if checks.is_traced(values) else np
+    arrays = checks.array_module(values)
     return arrays.pad(values, (0, padded(len(values)) - len(values))) if values.ndim else values
 
 
 def stacked_facts(structure: Structure, evidence: list[Evidence], instances: Instance) -> Facts:
     """The facts of every instance, with a first axis of instances."""
-    arrays: Any = jnp if checks.is_traced((structure, instances)) else np
+    arrays = checks.array_module((structure, instances))
     rows = jax.tree.map(lambda x: x.reshape(len(evidence), -1), (instances.means, instances.std))
     facts = []
     for place, found in enumerate(evidence):
@@ -183,8 +184,7 @@ class Finder(NamedTuple):
 
 def checked_alpha(problem: Any, alpha: Any) -> Any:
     """`alpha` if it is given, else the oracle's, which is None where there is no guarantee."""
-    if not isinstance(problem, Problem):
-        raise InputError(f"problem must be jc.Problem(structure, outcomes), not {problem!r:.60}.")
+    problem = checked_problem(problem)
     alpha = problem.oracle.alpha if alpha is None else alpha
     return None if alpha is None else checks.number("alpha", alpha, 0, 1)
 

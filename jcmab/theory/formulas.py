@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jcmab.schedules import level_at
 from jcmab.structures.smoothness import Power
 from jcmab.theory.thresholds import (
     Smoothness,
@@ -165,7 +166,7 @@ def general_schedule(
     """
     initial = m if initial is None else initial
     failures = failure_sum(y, initial + 1 if first is None else first, n)
-    level = jnp.where(n < 2, 0, jnp.maximum(y(jnp.maximum(n, 2.0)), 0))
+    level = jnp.where(n < 2, 0, level_at(y, jnp.maximum(n, 2.0)))
     return _leading(least, greatest, f, level) + (initial + m * failures) * delta_max
 
 
@@ -177,7 +178,7 @@ def failure_sum(y: Callable[[Any], Any], first: Number, n: Number) -> Scalar:
     """
     edges = block_edges()
     starts, ends = edges[:-1].reshape(-1, _SIDE), edges[1:].reshape(-1, _SIDE)
-    chances = jnp.exp(-jnp.maximum(y(jnp.maximum(starts, 2)), 0))
+    chances = jnp.exp(-level_at(y, jnp.maximum(starts, 2)))
 
     def total(starts: Array, ends: Array, chances: Array) -> Array:
         starts = jnp.maximum(starts, first)

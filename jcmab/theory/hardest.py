@@ -10,7 +10,6 @@ from jaxtyping import Array, ArrayLike, Float
 from jcmab import checks
 from jcmab.errors import InputError
 from jcmab.outcomes.base import like_means
-from jcmab.parts import float64
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.structures import Structure
@@ -21,6 +20,7 @@ from jcmab.theory.evidence import TOLERANCE, Evidence, Instance, facts_of, padde
 from jcmab.theory.regret_bounds import case_for
 from jcmab.theory.search.choose import Means
 from jcmab.theory.search.witnesses import Rule
+from jcmab.tracing import float64, jit
 
 _LAST_RATE, _SETTLING_RATE = 1e-4, 1e-2
 _RIDGES, _SETTLING_STEPS, _RECENT_SLOPES = 3, 100, 50
@@ -142,7 +142,7 @@ def _with_means(problem: Problem, means: Any) -> Problem:
     return Problem(problem.structure, outcomes, problem.oracle)
 
 
-@jax.jit
+@jit
 def _reading(
     formula: Formula, point: Point, structure: Structure, found: Evidence, here: Instance, aim: Any
 ) -> _Reading:

@@ -9,13 +9,13 @@ from jaxtyping import Bool, Float
 
 from jcmab.checks import is_traced
 from jcmab.errors import InputError
-from jcmab.parts import float64
 from jcmab.problem import Problem
+from jcmab.structures.base import count_actions, signed
 from jcmab.theory.evidence import Finder, Instance, checked_alpha, stacked_facts, why_no_gaps
 from jcmab.theory.precision import concrete, in_float64
 from jcmab.theory.search.choose import search_for
 from jcmab.theory.search.listing import Listing, listing_limit
-from jcmab.theory.search.witnesses import signed
+from jcmab.tracing import float64
 
 MAX_TABLE = 10**8
 """The most actions times arms in a table of `action_gaps`."""
@@ -95,7 +95,7 @@ def action_gaps(problem: Problem, *, alpha: float | None = None) -> ActionGaps:
     structure, means, alpha = concrete((problem.structure, problem.outcomes.means, alpha))
     limit = min(listing_limit(structure), MAX_TABLE // structure.num_arms)
     actions = None if structure.reward_is_estimate else structure.list_actions(limit)
-    if actions is None or len(jax.tree.leaves(actions)[0]) > limit:
+    if actions is None or count_actions(actions) > limit:
         raise InputError(
             f"A table of gaps needs a list of at most {limit:,} actions with exact rewards. Use a "
             "smaller instance, or jc.theory.gaps for the extreme ones."

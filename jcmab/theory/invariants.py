@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
 from jcmab import checks
 from jcmab.errors import InputError
-from jcmab.parts import float64
 from jcmab.policies import CUCB
 from jcmab.problem import Problem
+from jcmab.schedules import level_at
 from jcmab.theory.audit import PARTS
 from jcmab.theory.case import Case
 from jcmab.theory.instance_gaps import action_gaps, gaps
 from jcmab.theory.thresholds import Smoothness, under_sampled_integral, under_sampled_sum
+from jcmab.tracing import float64, jit
 
 # A run adds its gaps up in float32.
 _ROUNDING = 1e-4
@@ -49,18 +49,14 @@ def under_sampled_bounds(
     except InputError:
         table = None
     with float64():
-        level = np.maximum(case.policy.schedule(case.known.horizon), 0)
-        f, ends = (
-            case.setting(case.known).f,
-            (getattr(found, f"{part}_{x}") for x in ("min", "max")),
-        )
-        integral = np.array(jax.jit(under_sampled_integral)(*ends, level, f))
+        level = level_at(case.policy.schedule, case.known.horizon)
+        f = case.setting(case.known).f
+        ends = getattr(found, f"{part}_min"), getattr(found, f"{part}_max")
+        integral = np.array(jit(under_sampled_integral)(*ends, level, f))
         if table is None:
             return UnderSampledBounds(None, integral)
         holds = (table.clusters if clusters else table.arms).T
-        sums = [
-            jax.jit(under_sampled_sum)(holds * row, level, f) for row in np.atleast_2d(table.gap)
-        ]
+        sums = [jit(under_sampled_sum)(holds * row, level, f) for row in np.atleast_2d(table.gap)]
         return UnderSampledBounds(np.reshape(sums, integral.shape), integral)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from jcmab import checks
 from jcmab.errors import InputError
-from jcmab.parts import float64
+from jcmab.tracing import float64
 
 Tree = TypeVar("Tree")
 

@@ -10,7 +10,6 @@ import numpy as np
 from jcmab import checks
 from jcmab.checks import is_traced
 from jcmab.errors import InputError, unknown_name
-from jcmab.parts import float64
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.theory.case import Case, Inputs, Setting
@@ -18,6 +17,7 @@ from jcmab.theory.catalogue import BOUNDS, Terms
 from jcmab.theory.evidence import Facts, stacked_facts
 from jcmab.theory.precision import in_float64
 from jcmab.theory.thresholds import Smoothness
+from jcmab.tracing import float64, jit
 
 
 class NoSuchBound(InputError, KeyError):
@@ -148,7 +148,7 @@ def left_out(name: str, reason: str) -> NoSuchBound:
     return NoSuchBound(f"The bound {name!r} is left out: {reason.rstrip('.')}.")
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jit, static_argnums=0)
 def _evaluate(
     names: tuple[str, ...], setting: Setting, facts: Facts, horizons: Any
 ) -> dict[str, Any]:

@@ -11,17 +11,15 @@ from jaxtyping import Array, Float
 
 from jcmab import checks
 from jcmab.errors import InputError
-from jcmab.parts import float64
 from jcmab.policies import CUCB, EpsilonGreedy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
 from jcmab.theory import formulas
 from jcmab.theory.case import Case, Setting
 from jcmab.theory.catalogue import BOUNDS, Terms
-from jcmab.theory.evidence import (
-    Facts,
-)
+from jcmab.theory.evidence import Facts
 from jcmab.theory.regret_bounds import case_for
+from jcmab.tracing import float64, jit
 
 # Closer to 1, a float64 c keeps under four digits of c - 1.
 _LEAST_EXCESS, _GREATEST_EXCESS = 1e-12, 100.0
@@ -83,7 +81,7 @@ def _with_gamma(case: Case, c: Any) -> EpsilonGreedy:
     return EpsilonGreedy(**case.policy.arguments() | {"gamma": gamma})
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jit, static_argnums=0)
 def _best_c(name: str, setting: Setting, facts: Facts, n: float) -> Float[Array, ""]:
     import optax
 

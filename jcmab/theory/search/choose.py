@@ -12,6 +12,7 @@ from jcmab.oracles import ExactOracle
 from jcmab.parts import single_precision
 from jcmab.problem import Problem
 from jcmab.structures import Cascade, Influence, Matching, Path, SpanningTree, Structure, Subset
+from jcmab.structures.base import signed
 from jcmab.theory.search import matchings, matroids, paths
 from jcmab.theory.search.listing import Listing, NoGaps, listed_gains, listing_limit
 from jcmab.theory.search.witnesses import (
@@ -22,8 +23,8 @@ from jcmab.theory.search.witnesses import (
     Listed,
     Rule,
     Witnesses,
-    signed,
 )
+from jcmab.tracing import jit
 
 Means = Float[np.ndarray, " arms"]
 Search = Callable[[Means, Rule], Found]
@@ -66,9 +67,9 @@ def largest_gap_search(problem: Problem) -> Search:
     structure = problem.structure
     if exchanges := _exchanges_of(structure):
         return partial(_ends_by_exchanges, structure, exchanges)
-    if isinstance(structure, Cascade):
+    if structure.has_reward_of(Cascade):
         return partial(_ends_of_ranking, structure)
-    if isinstance(structure, Influence):
+    if structure.has_reward_of(Influence):
         return partial(_ends_of_influence, structure)
     for oracle in (problem.reference, problem.reliable_oracle):
         if oracle.alpha and oracle.beta == 1 and not structure.reward_is_estimate:
@@ -125,13 +126,13 @@ def _ends_by_exchanges(structure: Structure, exchanges: Any, means: Means, rule:
     return _ends(structure, witnesses.gains, means, rule, note, max(worst, 0))
 
 
-def _ends_of_ranking(structure: Cascade, means: Means, rule: Rule) -> Found:
+def _ends_of_ranking(structure: Any, means: Means, rule: Rule) -> Found:
     order = np.argsort(means).astype(np.int32)
     actions = np.stack([order[-structure.k :], order[: structure.k]])
     return _ends(structure, Listed(actions), means, rule, None)
 
 
-def _ends_of_influence(structure: Influence, means: Means, rule: Rule) -> Found:
+def _ends_of_influence(structure: Any, means: Means, rule: Rule) -> Found:
     spreads = Fixed(np.array([structure.graph.num_nodes, structure.k], float))
     note = "Δ_max is bounded by alpha times the number of nodes, less the k seeds."
     return _ends(structure, spreads, means, rule, note)
@@ -164,6 +165,6 @@ def _ends(
     return Found(Witnesses(gains, pair[0], np.int64(0), places), note)
 
 
-@jax.jit
+@jit
 def _answers(problem: Problem, oracle: Any, weights: Any) -> Any:
     return jax.lax.map(partial(problem.answer, oracle), weights)

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jcmab.errors import InputError
 from jcmab.structures import Explicit
-from jcmab.structures.base import Action, Structure
+from jcmab.structures.base import Action, Structure, count_actions, signed
 from jcmab.theory.search.witnesses import (
     NONE,
     Found,
@@ -19,8 +19,8 @@ from jcmab.theory.search.witnesses import (
     Rule,
     Witnesses,
     padded,
-    signed,
 )
+from jcmab.tracing import jit
 
 MAX_ACTIONS = 10**7
 """The most actions that are listed for gaps."""
@@ -44,7 +44,7 @@ class Listing:
 
     def __init__(self, structure: Structure, actions: Action):
         self.structure, self.actions = structure, actions
-        self.count = len(jax.tree.leaves(actions)[0])
+        self.count = count_actions(actions)
         light = isinstance(structure, Explicit) and structure.is_additive
         # A power of two, so that `rewards_of` has no last, odd batch to compile.
         self._chunk = min(padded(self.count), max(1, _CHUNK_ENTRIES // padded(structure.num_arms)))
@@ -127,18 +127,18 @@ class Listing:
         return firsts
 
 
-@jax.jit
+@jit
 def _rewards(structure: Structure, actions: Action, means: Array) -> Float[Array, " actions"]:
     return structure.rewards_of(actions, means)
 
 
-@jax.jit
+@jit
 def listed_gains(gains: Gains, structure: Structure, means: Array) -> Float[Array, " actions"]:
     """The gains of some actions, compiled."""
     return gains(structure, means)
 
 
-@jax.jit
+@jit
 @partial(jax.vmap, in_axes=(None, 0))
 def _masks(structure: Structure, action: Action) -> tuple[Bool[Array, " arms"], Array]:
     return structure.arm_mask(action), structure.cluster_mask(action)

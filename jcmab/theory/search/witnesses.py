@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jcmab.structures.base import Action, Structure
+from jcmab.structures.base import Action, Structure, signed
 
 NONE = -1
 """In place of a witness, for an arm that lies in no bad action."""
@@ -151,11 +151,6 @@ class Exchanges(NamedTuple):
     nearest: Extreme
     """The best bad action of each arm; its gap is infinite if there is none."""
     farthest: Extreme
-
-
-def signed(structure: Structure, values: Any) -> Any:
-    """Rewards as they are, or costs negated; and back."""
-    return -values if structure.minimize else values
 
 
 def padded(size: int) -> int:

@@ -14,6 +14,7 @@ from jcmab.errors import InputError
 from jcmab.oracles import ExactOracle, Oracle, Unreliable, default_oracle
 from jcmab.oracles.defaults import reference_oracle
 from jcmab.outcomes import Outcomes
+from jcmab.own_code import forget_stale_traces
 from jcmab.parts import Part, single_precision
 from jcmab.structures.base import Action, Structure
 from jcmab.tracing import float64, jit
@@ -98,6 +99,7 @@ class Problem(Part):
 
     def best_action(self, instance: int = 0) -> BestAction:
         """The best known action of an instance, for the means of round 1."""
+        forget_stale_traces(self)
         one = self.instance(checks.whole("instance", instance, 0, self.outcomes.num_instances - 1))
         actions = one.answers(one.reference)
         action = self.structure.describe(jax.tree.map(lambda x: x[0], actions))
@@ -107,6 +109,7 @@ class Problem(Part):
         """The expected reward of your own action, given as `best_action` lists one."""
         if isinstance(action, str) or not np.iterable(action):
             raise InputError(f"Give the action as a list, as best_action does, not {action!r}.")
+        forget_stale_traces(self)
         count = self.outcomes.num_instances
         actions = jax.tree.map(lambda x: np.stack([x] * count), self.structure.action_from(action))
         return self.values(actions).reshape(np.shape(self.outcomes.means)[:-1])[()]

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jcmab import lanes
+from jcmab import InputError, lanes
 
 RNG = np.random.default_rng(0)
 WEIGHTS, VALUES = RNG.random((2, 5), np.float32), RNG.random((2, 3, 4, 5), np.float32)
@@ -91,3 +91,9 @@ def test_rows_past_the_end_read_the_last_one():
     assert lanes.take(table, np.array([[0, 2], [3, 1]])).tolist() == [[0, 5], [4, 3]]
     assert lanes.take_shared(table, np.array([1, 3])).tolist() == [[2, 3], [4, 5]]
     assert lanes.pick(table[:, 0], np.array([3, 1])).tolist() == [4, 2]
+
+
+def test_a_table_beyond_the_reach_of_its_addresses_is_refused():
+    table = jax.ShapeDtypeStruct((2**20, 2**12), jnp.float32)
+    with pytest.raises(InputError, match="fewer runs"):
+        jax.eval_shape(lanes.take, table, jnp.zeros((1, 2**12), jnp.int32))

@@ -1,9 +1,11 @@
 """The largest matchings of a bipartite graph, studied on the host before compiling."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int
+
+from jcmab.algorithms.digraph import adjacency
 
 
 class Assignment(NamedTuple):
@@ -49,11 +51,3 @@ def as_assignment(edges: Int[np.ndarray, "arms 2"]) -> Assignment:
     example = np.searchsorted(column_nodes, mate[row_nodes])
     arms, rows, columns = np.array([arms, rows, columns], np.int32)
     return Assignment(arms, rows, columns, spare[column_nodes], example)
-
-
-def adjacency(tails: Int[np.ndarray, " arcs"], heads: Int[np.ndarray, " arcs"], nodes: int) -> Any:
-    """The arcs as a SciPy matrix."""
-    from scipy.sparse import csr_array
-
-    ends = tails.astype(np.int32), heads.astype(np.int32)
-    return csr_array((np.ones(len(tails), bool), ends), shape=(nodes, nodes))

@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jcmab.algorithms import bitsets
+from jcmab.algorithms.digraph import Digraph
 from jcmab.algorithms.routes import Arcs
 from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, settle, take_shared
 from jcmab.random.threefry import child
@@ -70,31 +71,24 @@ class Detours(eqx.Module):
     ends: Int[Array, "arms 2"]
     forward: int = eqx.field(static=True)
 
-    def __init__(
-        self,
-        tails: Int[np.ndarray, " arcs"],
-        heads: Int[np.ndarray, " arcs"],
-        arms: Int[np.ndarray, " arcs"],
-        source: int,
-        target: int,
-        num_arms: int,
-    ):
-        ends, playable = np.zeros((num_arms, 2), np.int32), np.unique(arms)
-        ends[arms] = np.sort([tails, heads], axis=0).T
+    def __init__(self, graph: Digraph):
+        ends, playable = np.zeros((graph.num_arms, 2), np.int32), np.unique(graph.arms)
+        ends[graph.arms] = np.sort([graph.tails, graph.heads], axis=0).T
         nodes = np.arange(ends.max() + 1)
         exits, start, finish = nodes + len(nodes), 2 * len(nodes), 2 * len(nodes) + 1
         left, right = ends.T
         # In turn: the edges, their reverses, start to entries, entries to exits, and to the finish.
-        tails = np.r_[
-            exits[left], exits[right], np.full_like(nodes, start), nodes, exits[[source, target]]
-        ]
+        outlets = exits[[graph.source, graph.target]]
+        tails = np.r_[exits[left], exits[right], np.full_like(nodes, start), nodes, outlets]
         heads = np.r_[right, left, nodes, exits, finish, finish]
         self.ends, self.forward = ends, len(tails)  # type: ignore[assignment]
         arms = np.r_[playable, playable + len(ends), 2 * len(ends) : len(tails)]
         arms = np.r_[arms, arms + len(tails)]
         tails, heads = np.r_[tails, heads][arms], np.r_[heads, tails][arms]
         kept = tails != finish
-        self.network = Arcs(tails[kept], heads[kept], arms[kept], start, finish, 2 * self.forward)
+        self.network = Arcs(
+            Digraph(tails[kept], heads[kept], arms[kept], 2 * self.forward, start, finish)
+        )
 
 
 @runs_last

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Int
 
+from jcmab.algorithms.digraph import adjacency
 from jcmab.algorithms.segments import grouped
 
 _MOST_ENTRIES = 2**28
@@ -40,18 +41,15 @@ def all_forests(
     return forests if len(forests) <= limit else None
 
 
-def _adjacency(edges: Int[np.ndarray, "edges 2"]) -> Any:
-    from scipy.sparse import coo_array
-
-    nodes = int(edges.max()) + 1
-    one_way = coo_array((np.ones(len(edges)), edges.T.astype(np.int32)), (nodes, nodes))
-    return (one_way + one_way.T).tocsr()
+def _both_ways(edges: Int[np.ndarray, "edges 2"]) -> Any:
+    one_way = adjacency(edges[:, 0], edges[:, 1], int(edges.max()) + 1)
+    return one_way + one_way.T
 
 
 def _components(edges: Int[np.ndarray, "edges 2"]) -> Int[np.ndarray, " nodes"]:
     from scipy.sparse.csgraph import connected_components
 
-    return connected_components(_adjacency(edges), directed=False)[1]
+    return connected_components(_both_ways(edges), directed=False)[1]
 
 
 def _in_search_order(edges: Int[np.ndarray, "edges 2"]) -> Int[np.ndarray, "edges 2"]:
@@ -63,7 +61,7 @@ def _in_search_order(edges: Int[np.ndarray, "edges 2"]) -> Int[np.ndarray, "edge
 
     roots = np.unique(_components(edges), return_index=True)[1]
     merged = np.where(np.isin(edges, roots), 0, edges)
-    order = breadth_first_order(_adjacency(merged), 0, return_predecessors=False)
+    order = breadth_first_order(_both_ways(merged), 0, return_predecessors=False)
     place = np.zeros(merged.max() + 1, int)
     place[order] = np.arange(len(order))
     return place[merged]
@@ -78,7 +76,7 @@ def _too_many(edges: Int[np.ndarray, "edges 2"], limit: int) -> bool:
     # Any choice of one earlier neighbour for each node is a tree. This spares large determinants.
     if np.log(np.bincount(edges.max(axis=1))[1:]).sum() > ceiling:
         return True
-    factors = splu(laplacian(_adjacency(edges)).tocsc()[1:, 1:], permc_spec="MMD_AT_PLUS_A")
+    factors = splu(laplacian(_both_ways(edges)).tocsc()[1:, 1:], permc_spec="MMD_AT_PLUS_A")
     return bool(np.log(np.abs(factors.U.diagonal())).sum() > ceiling)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from jcmab.algorithms.digraph import Digraph
 from jcmab.algorithms.routes import Arcs
 from jcmab.algorithms.segments import grouped
 from jcmab.lanes import KeyWords, runs_last, store, take_shared
@@ -23,9 +24,6 @@ class Dag(eqx.Module):
 
     A block holds nodes that depend only on earlier blocks, each with a fixed number of arcs, so
     one loop serves any depth. A node with more arcs is the root of a tree of helper nodes.
-
-    Args:
-        heights: The most arcs on a path from each node to the target.
     """
 
     arcs: Arcs
@@ -35,16 +33,10 @@ class Dag(eqx.Module):
     """Rows of values: the target's is 0, and those of the blocks follow."""
     depth: int = eqx.field(static=True)
 
-    def __init__(
-        self,
-        tails: Int[np.ndarray, " arcs"],
-        heads: Int[np.ndarray, " arcs"],
-        arms: Int[np.ndarray, " arcs"],
-        heights: Int[np.ndarray, " nodes"],
-        num_arms: int,
-    ):
+    def __init__(self, graph: Digraph):
+        tails, heights = graph.tails, np.asarray(graph.heights)
         fan = int(np.clip(np.ceil(np.quantile(np.bincount(tails)[tails], 0.5)), 2, _LARGEST_FAN))
-        options, stages = _with_helpers(tails, heads, arms, heights, fan)
+        options, stages = _with_helpers(graph, heights, fan)
         width, rows = _pack(stages, fan)
         tables = np.zeros((-(-rows.max() // width) * width + 1, fan, 2), np.int32)
         tables[rows] = np.stack([options[..., 0], rows[options[..., 1]]], axis=-1)
@@ -52,8 +44,7 @@ class Dag(eqx.Module):
         self.block_arms, self.block_heads = np.ascontiguousarray(tables)
         self.depth = int(heights.max())
         # A path meets each height at most once, so the nodes of one height can share a draw.
-        ends, draws = (int(heights.argmax()), int(heights.argmin())), np.maximum(heights - 1, 0)
-        self.arcs = Arcs(tails, heads, arms, *ends, num_arms, rows, draws)
+        self.arcs = Arcs(graph, rows, draws=np.maximum(heights - 1, 0))
 
 
 @runs_last
@@ -90,10 +81,10 @@ def longest_path(
 
 
 def _with_helpers(
-    tails: np.ndarray, heads: np.ndarray, arms: np.ndarray, heights: np.ndarray, fan: int
+    graph: Digraph, heights: Int[np.ndarray, " nodes"], fan: int
 ) -> tuple[Int[np.ndarray, "nodes fan 2"], Int[np.ndarray, " nodes"]]:
     """Exactly `fan` pairs of arm and head for each node and helper, and when each can be valued."""
-    leaving, pairs = grouped(tails, len(heights)), np.stack([arms, heads], axis=1)
+    leaving, pairs = grouped(graph.tails, len(heights)), np.c_[graph.arms, graph.heads]
     options, stages = [[[0, 0]] * fan] * len(heights), [0] * len(heights)
 
     def filled(some: list[list[int]]) -> tuple[list[list[int]], int]:

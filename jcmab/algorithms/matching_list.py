@@ -5,7 +5,8 @@ from collections import defaultdict
 import numpy as np
 from jaxtyping import Int
 
-from jcmab.algorithms.bipartite import Assignment, adjacency
+from jcmab.algorithms.bipartite import Assignment
+from jcmab.algorithms.digraph import adjacency
 
 _FIRST_BEAM = 64
 

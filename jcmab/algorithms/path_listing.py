@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Int
 
+from jcmab.algorithms.digraph import Digraph, adjacency
 from jcmab.algorithms.segments import grouped
 
 _MOST_ENTRIES = 2**28
@@ -13,14 +14,13 @@ def arcs_between(
     arcs: Int[np.ndarray, "arcs 2"], source: int, target: int
 ) -> Bool[np.ndarray, " arcs"]:
     """The arcs on walks from source to target that meet both only once, without loops."""
-    from scipy.sparse import coo_array
     from scipy.sparse.csgraph import breadth_first_order
 
     tails, heads = arcs.T
     useful = (tails != heads) & (heads != source) & (tails != target)
     nodes = max(int(arcs.max()), source, target) + 1
-    graph = coo_array((np.ones(useful.sum()), arcs[useful].T.astype(np.int32)), (nodes, nodes))
-    after = breadth_first_order(graph.tocsr(), source, return_predecessors=False)
+    graph = adjacency(tails[useful], heads[useful], nodes)
+    after = breadth_first_order(graph, source, return_predecessors=False)
     before = breadth_first_order(graph.T.tocsr(), target, return_predecessors=False)
     return useful & np.isin(tails, after) & np.isin(heads, before)
 
@@ -48,10 +48,15 @@ def heights_above(
     return np.array(heights) if len(ready) == len(waiting) else None
 
 
-def acyclic_paths(
-    tails: np.ndarray, heads: np.ndarray, heights: np.ndarray, limit: int
-) -> Int[np.ndarray, "paths depth"] | None:
-    """The arcs of every path, padded with -1; None if there are over `limit`, or they are huge."""
+def all_paths(graph: Digraph, limit: int) -> Int[np.ndarray, "paths steps"] | None:
+    """The padded arms of every simple path; None if there are over `limit`, or they are huge."""
+    arcs = (_simple_paths if graph.heights is None else _acyclic_paths)(graph, limit)
+    return None if arcs is None else np.append(graph.arms, graph.num_arms).astype(np.int32)[arcs]
+
+
+def _acyclic_paths(graph: Digraph, limit: int) -> Int[np.ndarray, "paths steps"] | None:
+    """The arcs of every path, padded with -1."""
+    tails, heads, heights = graph.tails, graph.heads, np.asarray(graph.heights)
     limit = min(limit, _MOST_ENTRIES // heights.max())
     leaving, counts = grouped(tails, len(heights)), np.ones(len(heights), np.int64)
     for node in np.argsort(heights)[1:]:
@@ -72,12 +77,10 @@ def acyclic_paths(
     return paths
 
 
-def simple_paths(
-    tails: np.ndarray, heads: np.ndarray, source: int, target: int, limit: int
-) -> Int[np.ndarray, "paths steps"] | None:
-    """Like `acyclic_paths` for any graph. Counting is hard there, so a long search gives None."""
-    nodes = max(tails.max(), target) + 1
-    leaving, head_of = [arcs.tolist() for arcs in grouped(tails, nodes)], heads.tolist()
+def _simple_paths(graph: Digraph, limit: int) -> Int[np.ndarray, "paths steps"] | None:
+    """The same for any graph. Counting is hard there, so a long search gives None."""
+    nodes, source, target = graph.num_nodes, graph.source, graph.target
+    leaving, head_of = [arcs.tolist() for arcs in grouped(graph.tails, nodes)], graph.heads.tolist()
     limit = min(limit, _MOST_ENTRIES // 16 // nodes)
     found: list[list[int]] = []
     path: list[int] = []

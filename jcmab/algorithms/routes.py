@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jcmab import addresses
 from jcmab.algorithms import bitsets
+from jcmab.algorithms.digraph import Digraph
 from jcmab.algorithms.segments import Segments, size_order
 from jcmab.algorithms.selection import SUM_TOLERANCE
 from jcmab.lanes import KeyWords, fold, row_numbers, settle, store, take, take_shared
@@ -26,9 +27,7 @@ class Arcs(eqx.Module):
     """The arcs that leave each node. Every node but the target has one.
 
     Args:
-        tails, heads, arms: The ends of each arc and its arm; two opposite arcs may share an arm.
-        source, target: Node numbers, which run from 0 without gaps.
-        num_arms: The number that pads a path.
+        graph: The graph. Its number of arms pads a path.
         rows: Where the caller keeps each node's value; by default, in the order of `by_tail`.
         draws: Which random draw each node uses; by default its row.
     """
@@ -45,19 +44,14 @@ class Arcs(eqx.Module):
 
     def __init__(
         self,
-        tails: Int[np.ndarray, " arcs"],
-        heads: Int[np.ndarray, " arcs"],
-        arms: Int[np.ndarray, " arcs"],
-        source: int,
-        target: int,
-        num_arms: int,
+        graph: Digraph,
         rows: Int[np.ndarray, " nodes"] | None = None,
         draws: Int[np.ndarray, " nodes"] | None = None,
     ):
         # A loop at the target pads paths that arrive early.
-        tails, heads = np.append(tails, target), np.append(heads, target)
-        arms = np.append(arms, num_arms)
-        self.num_nodes = int(tails.max()) + 1
+        tails, heads = np.append(graph.tails, graph.target), np.append(graph.heads, graph.target)
+        arms = np.append(graph.arms, graph.num_arms)
+        self.num_nodes = graph.num_nodes
         place = np.argsort(size_order(tails, self.num_nodes)).astype(np.int32)
         rows = place if rows is None else rows
         draws = rows if draws is None else draws
@@ -68,10 +62,10 @@ class Arcs(eqx.Module):
         self.by_tail = Segments(
             tails, self.num_nodes, (moves, rows[tails], rows[heads], draws[tails])
         )
-        leads_to = np.zeros(2 * num_arms + 1, np.int32)
+        leads_to = np.zeros(2 * graph.num_arms + 1, np.int32)
         leads_to[moves] = place[heads]
         self.leads_to = leads_to  # type: ignore[assignment]
-        self.source, self.target = place[source], place[target]
+        self.source, self.target = place[graph.source], place[graph.target]
 
     def choose(
         self,

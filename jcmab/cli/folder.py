@@ -71,7 +71,7 @@ def _refuse_others_work(folder: Path, fingerprint: str) -> None:
     owner = _owner(folder)
     if owner != fingerprint and (saved := _saved(folder)):
         whose = (
-            "the output of a different experiment or release"
+            "the output of a different experiment"
             if owner
             else "a file that jcmab run did not write"
         )

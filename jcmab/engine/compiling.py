@@ -10,6 +10,7 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Int
 
+from jcmab import own_code
 from jcmab.engine.loop import Lane, Loop, RunState
 from jcmab.engine.remembering import remembered_executable
 from jcmab.tracing import with_own_constants
@@ -93,9 +94,7 @@ def _cached_program(structure: Any, leaves: tuple, devices: tuple, options: tupl
     return Program(jax.tree.unflatten(structure, leaves), devices, dict(options))
 
 
-def forget_programs() -> None:
-    """Make `program_for` start afresh."""
-    _cached_program.cache_clear()
+own_code.other_caches.append(_cached_program)
 
 
 def shapes_of(tree: Any) -> Any:

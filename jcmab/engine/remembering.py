@@ -10,6 +10,7 @@ import io
 import os
 import pickle
 import platform
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ from jcmab.engine.files import write_atomically
 Value = TypeVar("Value")
 
 _FLAG_PREFIXES = ("JAX_", "XLA_", "LIBTPU_")
+_KEPT_SECONDS = 30 * 24 * 3600
 _folder: Path | None = None
 
 
@@ -43,10 +45,19 @@ def remembering(root: Path) -> Iterator[None]:
         _folder = root / _digest(
             (source, versions, flags, machine, jax.config.values["jax_enable_x64"])
         )
+    _remove_old_entries(root)
     try:
         yield
     finally:
         _folder = None
+
+
+def _remove_old_entries(root: Path) -> None:
+    """Every release and experiment adds some, and nothing else would remove them."""
+    with suppress(OSError):
+        for entry in root.glob("*/*"):
+            if time.time() - entry.stat().st_mtime > _KEPT_SECONDS:
+                entry.unlink()
 
 
 def remembered(

@@ -14,6 +14,7 @@ from jcmab.engine.recording import Recorder, as_recorders
 from jcmab.engine.scoring import BASELINES, first_targets, rounding_residues
 from jcmab.engine.streams import seed_words
 from jcmab.lanes import KeyWords
+from jcmab.own_code import forget_stale_traces, note_traced
 from jcmab.parts import single_precision
 from jcmab.policies import Policy
 from jcmab.policies.base import checked_policy
@@ -44,7 +45,8 @@ def rollout(
     horizon = checks.whole("horizon", horizon, high=MAX_HORIZON)
     recorders = as_recorders(record)
     policy = prepared(problem, policy, recorders, horizon)
-    return _rollout(
+    forget_stale_traces((problem, policy, recorders))
+    curves = _rollout(
         *single_precision((problem, policy, recorders)),
         rounding_residues(problem, horizon),
         seed_words(seed),
@@ -53,6 +55,8 @@ def rollout(
         runs=checks.whole("runs", runs),
         baseline=checks.choice("baseline", baseline, BASELINES),
     )
+    note_traced((problem, policy, recorders))
+    return curves
 
 
 def prepared(problem: Any, policy: Any, recorders: tuple[Recorder, ...], horizon: int) -> Policy:

@@ -14,7 +14,6 @@ from jcmab.engine.curves import MAX_HORIZON, checkpoint_rounds
 from jcmab.engine.jobs import Instances, Job, sharing_a_loop
 from jcmab.engine.journal import Journal, cache_folder
 from jcmab.engine.loop import make_loop
-from jcmab.engine.own_code import forget_stale_traces, note_traced
 from jcmab.engine.planning import Hardware
 from jcmab.engine.recording import NAMED, Recorder, as_recorders
 from jcmab.engine.results import Results, check_labels
@@ -24,6 +23,7 @@ from jcmab.engine.scoring import BASELINES
 from jcmab.engine.streams import seed_words
 from jcmab.engine.sweeps import Setting, Sweep, policy_settings
 from jcmab.errors import InputError
+from jcmab.own_code import forget_stale_traces, note_traced
 from jcmab.parts import single_precision
 from jcmab.problem import Problem
 

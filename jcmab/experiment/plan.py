@@ -6,7 +6,6 @@ import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from jcmab._version import __version__
 from jcmab.descriptions import describe
 from jcmab.engine.simulate import simulate
 from jcmab.engine.sweeps import Sweep, policy_settings
@@ -17,6 +16,9 @@ if TYPE_CHECKING:
 
 OPTIONS = ("horizon", "runs", "seed", "checkpoints", "record", "baseline")
 """The arguments of `simulate`, besides the parts, that decide what the result holds."""
+
+# Output folders are known by a digest with this in it, so a change would strand their checkpoints.
+_SALT = "0.1.0"
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ class Experiment:
         return simulate(self.problems, self.families, **(self.options | keywords))
 
     def fingerprint(self) -> str:
-        """A digest of all that decides the result."""
+        """A digest of all that decides the result, which every release works out alike."""
         defaults = inspect.signature(simulate).parameters
         options = [self.options.get(name, defaults[name].default) for name in OPTIONS]
-        text = json.dumps(describe([self.problems, self.families, options, __version__]))
+        text = json.dumps(describe([self.problems, self.families, options, _SALT]))
         return hashlib.sha256(text.encode()).hexdigest()

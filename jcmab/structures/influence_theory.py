@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
+from jcmab.algorithms.digraph import adjacency
 from jcmab.graphs import Graph
 from jcmab.structures.choose import all_choices
 
@@ -58,7 +59,4 @@ def smoothness_constant(graph: Graph, candidates: Int[np.ndarray, " candidates"]
 
 
 def _adjacency(graph: Graph) -> Any:
-    from scipy.sparse import csr_array
-
-    tails, heads = graph.edges.T.astype(np.int32)
-    return csr_array((np.ones(graph.num_edges), (tails, heads)), shape=(graph.num_nodes,) * 2)
+    return adjacency(graph.edges[:, 0], graph.edges[:, 1], graph.num_nodes)

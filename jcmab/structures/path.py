@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from jcmab import checks, random
 from jcmab.algorithms import path_listing
 from jcmab.algorithms.cheapest_path import Detours, cheapest_path, edges_around
+from jcmab.algorithms.digraph import Digraph
 from jcmab.algorithms.longest_path import Dag, longest_path
 from jcmab.algorithms.routes import Arcs
 from jcmab.errors import InputError
@@ -20,20 +21,6 @@ from jcmab.parts import Static
 from jcmab.structures.edge_names import as_text, edges_named, name_edges, node_named
 from jcmab.structures.linear import Linear
 from jcmab.structures.on_graph import OnGraph
-
-
-class _Between(NamedTuple):
-    """The part of a graph between source and target, with its nodes numbered afresh."""
-
-    nodes: Int[np.ndarray, " nodes"]
-    """Each node's number in the whole graph."""
-    tails: Int[np.ndarray, " arcs"]
-    heads: Int[np.ndarray, " arcs"]
-    arms: Int[np.ndarray, " arcs"]
-    source: int
-    target: int
-    heights: Int[np.ndarray, " nodes"] | None
-    """None unless it is directed and acyclic."""
 
 
 class Path(OnGraph, Linear):
@@ -56,7 +43,10 @@ class Path(OnGraph, Linear):
     minimize: bool = eqx.field(static=True)
     max_size: int = eqx.field(static=True)
     """The most edges in a path; with cycles, the bound of one less than the nodes."""
-    between: Static[_Between] = eqx.field(static=True)
+    between: Static[Digraph] = eqx.field(static=True)
+    """The part of the graph between source and target, with its nodes numbered afresh."""
+    end_nodes: tuple[int, int] = eqx.field(static=True)
+    """The numbers of source and target in the whole graph."""
     tables: Dag | Arcs
     detours: Detours | None
 
@@ -64,15 +54,14 @@ class Path(OnGraph, Linear):
         graph = as_graph(edges, directed=None).without_sides()
         self.source_graph = Static(graph)
         self.minimize = checks.flag("minimize", minimize)
-        ends = [node_named(graph, source, "source"), node_named(graph, target, "target")]
-        self.source, self.target = graph.labels[ends].tolist()
-        part = _between(graph, *ends)
+        self.end_nodes = node_named(graph, source, "source"), node_named(graph, target, "target")
+        self.source, self.target = graph.labels[list(self.end_nodes)].tolist()
+        part = _between(graph, *self.end_nodes)
         self.between = Static(part)
-        arcs = part.tails, part.heads, part.arms
         if part.heights is not None:
-            self.tables = Dag(*arcs, part.heights, graph.num_edges)
+            self.tables = Dag(part)
         elif self.minimize:
-            self.tables = Arcs(*arcs, part.source, part.target, graph.num_edges)
+            self.tables = Arcs(part)
         else:
             cause = "has cycles" if graph.directed else "is undirected"
             raise InputError(
@@ -80,10 +69,8 @@ class Path(OnGraph, Linear):
                 "path is NP-hard in such graphs. Pass minimize=True to treat outcomes as costs, or "
                 "give directed edges that form no cycle."
             )
-        self.max_size = len(part.nodes) - 1 if part.heights is None else int(part.heights.max())
-        self.detours = (
-            None if graph.directed else Detours(*arcs, part.source, part.target, graph.num_edges)
-        )
+        self.max_size = part.num_nodes - 1 if part.heights is None else int(part.heights.max())
+        self.detours = None if graph.directed else Detours(part)
 
     @property
     def is_acyclic(self) -> bool:
@@ -128,22 +115,15 @@ class Path(OnGraph, Linear):
         return self.maximise(key, jnp.where(allowed, jnp.float32(0), -jnp.inf))
 
     def list_actions(self, limit: int) -> Int[np.ndarray, "actions steps"] | None:
-        part = self.between.value
-        if part.heights is None:
-            arcs = path_listing.simple_paths(
-                part.tails, part.heads, part.source, part.target, limit
-            )
-        else:
-            arcs = path_listing.acyclic_paths(part.tails, part.heads, part.heights, limit)
-        return None if arcs is None else np.append(part.arms, self.num_arms).astype(np.int32)[arcs]
+        return path_listing.all_paths(self.between.value, limit)
 
     def action_from(self, items: Sequence[Any]) -> Int[np.ndarray, " steps"]:
         """The path with these nodes, or these edges, in order from source to target."""
         labels = set(map(as_text, self.graph.labels.tolist()))
         are_nodes = any(np.isscalar(item) or as_text(item) in labels for item in items)
         arms = edges_named(self.graph, list(pairwise(items)) if are_nodes else items)
-        nodes, part = self._nodes_along(arms), self.between.value
-        if len(set(nodes)) != len(arms) + 1 or nodes[-1] != part.nodes[part.target]:
+        nodes = self._nodes_along(arms)
+        if len(set(nodes)) != len(arms) + 1 or nodes[-1] != self.end_nodes[1]:
             raise InputError(
                 f"A path leads from {self.source!r} to {self.target!r} and meets no node twice, "
                 f"unlike {list(items)!r:.80}."
@@ -160,8 +140,7 @@ class Path(OnGraph, Linear):
 
     def _nodes_along(self, arms: Int[np.ndarray, " steps"]) -> list[int]:
         """The nodes from the source on, for as long as each edge continues the last."""
-        part = self.between.value
-        nodes = [int(part.nodes[part.source])]
+        nodes = [self.end_nodes[0]]
         for tail, head in self.graph.edges[arms].tolist():
             if nodes[-1] != tail and (self.graph.directed or nodes[-1] != head):
                 break
@@ -169,7 +148,7 @@ class Path(OnGraph, Linear):
         return nodes
 
 
-def _between(graph: Graph, source: int, target: int) -> _Between:
+def _between(graph: Graph, source: int, target: int) -> Digraph:
     first, last = graph.labels[[source, target]].tolist()
     if source == target:
         raise InputError(f"source and target are both {first!r}. Choose two different nodes.")
@@ -185,4 +164,4 @@ def _between(graph: Graph, source: int, target: int) -> _Between:
     source, target = np.searchsorted(nodes, [source, target]).tolist()
     heights = path_listing.heights_above(tails, heads, target) if graph.directed else None
     arms = np.flatnonzero(kept) % graph.num_edges
-    return _Between(nodes, tails, heads, arms, source, target, heights)
+    return Digraph(tails, heads, arms, graph.num_edges, source, target, heights)

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float
 
 from jcmab.checks import is_traced
 from jcmab.errors import InputError
+from jcmab.own_code import forget_stale_traces
 from jcmab.problem import Problem
 from jcmab.structures.base import count_actions, signed
 from jcmab.theory.evidence import Finder, Instance, checked_alpha, stacked_facts, why_no_gaps
@@ -114,6 +115,7 @@ def action_gaps(problem: Problem, *, alpha: float | None = None) -> ActionGaps:
 
 def _defined_alpha(problem: Problem, alpha: Any) -> Any:
     alpha = checked_alpha(problem, alpha)
+    forget_stale_traces(problem)
     if reason := why_no_gaps(problem, concrete(alpha)):
         raise InputError(f"This problem has no gaps: {reason}.")
     return alpha

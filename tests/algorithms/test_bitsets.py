@@ -5,7 +5,7 @@ import pytest
 from jcmab.algorithms import bitsets
 
 
-@pytest.mark.parametrize("items", [1, 32, 33, 257, 1100])
+@pytest.mark.parametrize("items", [1, 32, 33, 257, 1100, 5000])
 def test_sets_agree_with_boolean_arrays(items):
     rng = np.random.default_rng(items)
     members = rng.random((items, 12)) < np.linspace(0, 1, 12) ** 3

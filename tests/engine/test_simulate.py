@@ -164,6 +164,7 @@ def test_default_checkpoints_serve_linear_and_logarithmic_axes():
         ({"policies": []}, "no policy"),
         ({"policies": jc.policies.CUCB}, r"CUCB\(\)"),
         ({"problem": MEANS}, "jc.Problem"),
+        ({"compiler_options": "fast"}, "compiler_options"),
         ({"runs": 10**9, "horizon": 1000}, "GB.*checkpoints"),
     ],
 )

@@ -67,6 +67,15 @@ def test_merged_shards_are_the_whole_result(tmp_path, shards):
     xr.testing.assert_identical(jc.merge([shards[2], tmp_path / "second.nc", shards[0]]), sweep())
 
 
+def test_a_lone_shard_is_the_whole_result():
+    xr.testing.assert_identical(jc.merge([sweep(shard=(1, 1))]), sweep())
+
+
+def test_saving_onto_a_folder_is_refused(shards, tmp_path):
+    with pytest.raises(jc.InputError, match="is a folder"):
+        jc.save(shards[0], tmp_path)
+
+
 def test_missing_doubled_and_mismatched_shards_are_refused(shards):
     wrong = {
         "missing: 2/3": shards[::2],
@@ -74,7 +83,7 @@ def test_missing_doubled_and_mismatched_shards_are_refused(shards):
         "differ in their runs": [*shards[:2], sweep(runs=10, shard=(3, 3))],
         "number of shards": [shards[0], sweep(shard=(2, 2))],
         "a list of all": "results",
-        "Only shards": [sweep()],
+        "Only shards": [sweep(), shards[0]],
         "every run": [shard.isel(run=[0]) for shard in shards],
     }
     for message, results in wrong.items():

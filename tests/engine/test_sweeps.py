@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -65,3 +67,8 @@ def test_bad_sweeps_are_refused(parameters, message):
 def test_one_name_cannot_label_both_policies_and_problems():
     with pytest.raises(jc.InputError, match="'c' twice"):
         jc.simulate(jc.sweep(lambda c: top_two(), c=[1]), jc.sweep(zeta, c=[2]), 10)
+
+
+def test_fractions_label_a_sweep_as_floats():
+    family = jc.sweep(jc.policies.EpsilonGreedy, gamma=[Fraction(1, 2), Fraction(2)])
+    assert jc.simulate(top_two(), family, 5, 2)["gamma"].values.tolist() == [0.5, 2]

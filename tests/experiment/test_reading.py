@@ -226,3 +226,17 @@ def test_every_structure_has_an_example():
 def test_no_two_classes_share_a_name():
     names = [name for kind in catalogue.KINDS for name in catalogue.classes(kind)]
     assert len(names) == len(set(names))
+
+
+def test_an_experiment_keeps_the_fingerprint_of_its_first_release(tmp_path):
+    """Otherwise `jcmab run` would refuse the folder that holds its checkpoints."""
+    path = tmp_path / "my.toml"
+    path.write_text(
+        """
+        horizon = 100
+        structure = { type = "Path", edges = [[0, 1], [1, 2], [0, 2]], source = 0, target = 2 }
+        outcomes = { type = "Bernoulli", means = [0.25, 0.5, 0.5] }
+        policies.CUCB = {}
+        """
+    )
+    assert read_experiment(path).fingerprint().startswith("b42d397525166d34")

@@ -231,7 +231,7 @@ assert len(plot.regret(result).lines) == 1
         (lambda result: plot.sweep(result.sel(policy=["CUCB"]), "gamma"), "Nothing is swept"),
         (lambda result: plot.pulls(result.drop_vars("pulls")), "no pull counts"),
         (lambda result: plot.bounds(None, [1, 2], {"bound": [1]}), "one value for each"),
-        (lambda result: plot.save(axes(), "figure.docx"), "End it in"),
+        (lambda result: plot.save(axes(), "figure.docx"), "End the name in"),
     ],
 )
 def test_refusals(draw, message):

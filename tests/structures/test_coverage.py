@@ -1,4 +1,5 @@
 import itertools
+from typing import ClassVar
 
 import jax
 import networkx as nx
@@ -8,6 +9,7 @@ import pytest
 import jcmab as jc
 from jcmab.structures import Coverage
 from tests.reference.cucb import cover
+from tests.reference.replay import Replay
 
 RNG = np.random.default_rng(0)
 # Left node 2 has no edge, and the degrees run from 1 to over 16.
@@ -74,3 +76,25 @@ def test_bad_input_is_refused():
         Coverage([[0, 1], [1, 1], [0, 1]], 1)
     with pytest.raises(jc.InputError):
         Coverage([[0, -1]], 1)
+
+
+def test_a_large_graph_reveals_the_edges_of_the_chosen_nodes():
+    rng = np.random.default_rng(0)
+    edges = rng.permutation([(u, v) for u in range(60) for v in range(1 + u % 3)])
+    coverage, table = Coverage(edges, 2), rng.random((40, len(edges))) < 0.5
+    assert coverage.arms_of is not None
+    problem = jc.Problem(coverage, Replay(table))
+
+    class Seen(jc.Recorder):
+        dims: ClassVar = {"seen": ("part", "arm")}
+
+        def init(self, task):
+            return jax.numpy.zeros((2, task.num_arms), bool)
+
+        def step(self, task, state, played):
+            return jax.numpy.stack(played.feedback)
+
+    result = jc.rollout(problem, jc.policies.Uniform(), 40, record=["actions", Seen()])
+    nodes = coverage.candidates[np.asarray(result["actions"][0])]
+    expected = (edges[:, 0] == nodes[..., None]).any(axis=1)
+    np.testing.assert_array_equal(result["seen"][0], np.stack([expected, expected & table], 1))

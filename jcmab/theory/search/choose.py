@@ -87,7 +87,7 @@ def _exchanges_of(structure: Structure) -> Callable[..., Exchanges] | None:
     if kind is Subset:
         return partial(matroids.exchanges, matroids.Uniform(known.k))
     if kind is Path:
-        return partial(paths.exchanges, paths.Routes.of(known))
+        return partial(paths.exchanges, paths.routes_of(known))
     if kind in (SpanningTree, Matching):
         edges = known.graph.without_sides().edges[structure.playable_arms]
         if kind is SpanningTree:

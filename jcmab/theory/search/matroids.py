@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jcmab.algorithms.digraph import adjacency
 from jcmab.theory.search.witnesses import Exchanges, Extreme, Ledger
 
 Gains = Float[np.ndarray, " arms"]
@@ -136,11 +137,7 @@ class Graphic(Matroid):
         return connected_components(self._matrix(arms), directed=False)[1]
 
     def _matrix(self, arms: np.ndarray, weights: np.ndarray | None = None) -> Any:
-        from scipy.sparse import csr_array
-
-        ends = self.ends[:, arms].astype(np.int32)
-        weights = np.ones(ends.shape[1]) if weights is None else weights
-        return csr_array((weights, tuple(ends)), shape=(self.nodes, self.nodes))
+        return adjacency(self.ends[0, arms], self.ends[1, arms], self.nodes, weights)
 
 
 def exchanges(matroid: Matroid, gains: Gains, slack_at: Callable[[float], float]) -> Exchanges:

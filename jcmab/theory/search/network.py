@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
+from jcmab.algorithms.digraph import adjacency
+
 Numbers = Int[np.ndarray, " arcs"]
 
 
@@ -12,15 +14,12 @@ class Network:
     """Arcs with costs of 0 or more, which may be parallel."""
 
     def __init__(self, nodes: int, tails: Numbers, heads: Numbers, costs: np.ndarray):
-        from scipy.sparse import csr_array
-
         order = np.argsort(costs, kind="stable")
         self._pairs, first = np.unique(
             (tails.astype(np.int64) * nodes + heads)[order], return_index=True
         )
         self.nodes, self.tails, self._arcs = nodes, tails, order[first]
-        ends = tails[self._arcs].astype(np.int32), heads[self._arcs].astype(np.int32)
-        self.matrix = csr_array((costs[self._arcs], ends), shape=(nodes, nodes))
+        self.matrix = adjacency(tails[self._arcs], heads[self._arcs], nodes, costs[self._arcs])
 
     def trees(
         self, sources: Any

@@ -1,11 +1,11 @@
 """Gaps of paths, from the best ways to and from each arc."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from jcmab.algorithms.digraph import Digraph
 from jcmab.structures import Path
 from jcmab.theory.search.matroids import Graphic, worst_bases
 from jcmab.theory.search.network import Network
@@ -14,29 +14,13 @@ from jcmab.theory.search.witnesses import Exchanges, Extreme, Ledger
 Costs = Float[np.ndarray, " arcs"]
 
 
-class Routes(NamedTuple):
-    """The arcs between a source and a target. An undirected edge gives two with one arm."""
-
-    nodes: int
-    tails: Int[np.ndarray, " arcs"]
-    heads: Int[np.ndarray, " arcs"]
-    arms: Int[np.ndarray, " arcs"]
-    """Places among the playable arms."""
-    source: int
-    target: int
-    order: Int[np.ndarray, " arcs"] | None
-    """The arcs with each after all that lead to it; None if there are cycles."""
-
-    @classmethod
-    def of(cls, path: Path) -> "Routes":
-        """The routes of `path`."""
-        part = path.between.value
-        arms = np.searchsorted(path.playable_arms, part.arms)
-        order = None if part.heights is None else np.argsort(-part.heights[part.tails])
-        return cls(len(part.nodes), part.tails, part.heads, arms, part.source, part.target, order)
+def routes_of(path: Path) -> Digraph:
+    """The graph of `path`, with its arms numbered among the playable ones."""
+    part, playable = path.between.value, path.playable_arms
+    return part._replace(arms=np.searchsorted(playable, part.arms), num_arms=len(playable))
 
 
-def exchanges(routes: Routes, gains: np.ndarray, slack_at: Callable[[float], float]) -> Exchanges:
+def exchanges(routes: Digraph, gains: np.ndarray, slack_at: Callable[[float], float]) -> Exchanges:
     """The best bad path and the worst path through each arm.
 
     With cycles both are NP-hard. The best bad walk then stands in for the first, and the
@@ -46,7 +30,7 @@ def exchanges(routes: Routes, gains: np.ndarray, slack_at: Callable[[float], flo
     least, excess = _excess(routes, -gains[routes.arms])
     slack = slack_at(least)
     nearest, best_arms = _least_through(routes, excess, slack, ledger)
-    if routes.order is None:
+    if routes.heights is None:
         edges = np.zeros((len(gains), 2), int)
         edges[routes.arms] = np.stack([routes.tails, routes.heads], axis=1)
         farthest = worst_bases(Graphic(edges), gains, -least, ledger)
@@ -57,14 +41,17 @@ def exchanges(routes: Routes, gains: np.ndarray, slack_at: Callable[[float], flo
     return Exchanges(ledger, best_arms, nearest, farthest)
 
 
-def _excess(routes: Routes, costs: Costs) -> tuple[float, Costs]:
+def _excess(routes: Digraph, costs: Costs) -> tuple[float, Costs]:
     """The least cost of a path, and arc costs of 0 or more that add up to a path's excess."""
-    if routes.order is None:
-        distances = Network(routes.nodes, routes.tails, routes.heads, costs).trees(routes.source)[0]
+    if routes.heights is None:
+        distances = Network(routes.num_nodes, routes.tails, routes.heads, costs).trees(
+            routes.source
+        )[0]
     else:
-        best = [np.inf] * routes.nodes
+        best = [np.inf] * routes.num_nodes
         best[routes.source] = 0.0
-        columns = (column[routes.order].tolist() for column in (routes.tails, routes.heads, costs))
+        order = np.argsort(-routes.heights[routes.tails])
+        columns = (column[order].tolist() for column in (routes.tails, routes.heads, costs))
         for tail, head, cost in zip(*columns, strict=True):
             best[head] = min(best[head], best[tail] + cost)
         distances = np.array(best)
@@ -73,10 +60,10 @@ def _excess(routes: Routes, costs: Costs) -> tuple[float, Costs]:
 
 
 def _least_through(
-    routes: Routes, excess: Costs, slack: float, ledger: Ledger
+    routes: Digraph, excess: Costs, slack: float, ledger: Ledger
 ) -> tuple[Extreme, Int[np.ndarray, " length"]]:
     """For each arm, the walk through it of least excess above `slack`; and the best path."""
-    nodes = routes.nodes
+    nodes = routes.num_nodes
 
     def ways(tails: np.ndarray, heads: np.ndarray, start: int) -> tuple[np.ndarray, ...]:
         """Row 0 has the best way to each node, and row 1 the best with an arc that loses."""

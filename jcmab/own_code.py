@@ -15,15 +15,17 @@ from contextlib import suppress
 from functools import partial
 from types import CodeType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import equinox as eqx
 import jax
 
 from jcmab.descriptions import describe
-from jcmab.engine.compiling import forget_programs
 
 _LIBRARIES = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
-_traced_with: dict[Any, bytes] = {}
+_traced_with: WeakKeyDictionary[Any, bytes] = WeakKeyDictionary()
+other_caches: list[Any] = []
+"""The `functools` caches that hold traced programs, besides JAX's own."""
 
 
 def forget_stale_traces(parts: Any) -> None:
@@ -31,7 +33,8 @@ def forget_stale_traces(parts: Any) -> None:
     digests = _digests(parts)
     if any(_traced_with.get(code, digest) != digest for code, digest in digests.items()):
         jax.clear_caches()
-        forget_programs()
+        for cache in other_caches:
+            cache.cache_clear()
         _traced_with.clear()
     _traced_with.update(digests)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jcmab as jc
-from jcmab.engine import own_code
+from jcmab import own_code
 from tests.engine.experiments import MEANS, top_two
 
 scale, settings, means = 1.0, {"power": 0.5}, MEANS
@@ -50,6 +50,30 @@ def test_a_changed_variable_takes_effect_and_nothing_else_is_traced_again():
 
 
 @pytest.mark.parametrize(
+    "optimum_of",
+    [
+        lambda problem: jc.rollout(problem, jc.policies.Uniform(), 2)["optimum"],
+        lambda problem: problem.best_action().reward,
+        lambda problem: problem.score([1]),
+        lambda problem: jc.theory.gaps(problem).optimum,
+        lambda problem: jc.theory.bounds(problem, 1)["trivial"],
+    ],
+    ids=["rollout", "best_action", "score", "gaps", "bounds"],
+)
+def test_every_entry_point_sees_a_changed_variable(optimum_of, monkeypatch):
+    # The other tests keep what they have compiled.
+    monkeypatch.setattr(own_code, "other_caches", [])
+
+    def reward(mask, means):
+        return payout * jnp.where(mask, means, 0).sum()
+
+    structure = jc.structures.Explicit([[0], [1]], reward=reward)
+    problem = jc.Problem(structure, jc.outcomes.Bernoulli([0, 0.5]))
+    for payout in (1.0, 4.0):
+        assert optimum_of(problem) == payout / 2
+
+
+@pytest.mark.parametrize(
     ("change", "is_stale"),
     [
         (lambda patch: patch.setitem(globals(), "scale", 2.0), True),
@@ -62,7 +86,7 @@ def test_a_changed_variable_takes_effect_and_nothing_else_is_traced_again():
 def test_only_what_the_code_reads_makes_it_stale(change, is_stale, monkeypatch):
     cleared = []
     monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(None))
-    monkeypatch.setattr(own_code, "forget_programs", lambda: None)
+    monkeypatch.setattr(own_code, "other_caches", [])
     own_code.forget_stale_traces([top_two(), Own(1)])
     change(monkeypatch)
     own_code.forget_stale_traces([top_two(means), Own(2)])

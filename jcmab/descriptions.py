@@ -86,8 +86,12 @@ def _is_ours(value: Any) -> bool:
 
 
 def _is_array(value: Any) -> bool:
-    """Whether NumPy can read `value`, which it cannot for tracers and random keys."""
-    if isinstance(value, type) or not hasattr(value, "__array__") or checks.is_traced(value):
+    """Whether NumPy can read `value`, which it cannot for tracers, random keys and datasets."""
+    if (
+        isinstance(value, type | Mapping)
+        or not hasattr(value, "__array__")
+        or checks.is_traced(value)
+    ):
         return False
     return not str(getattr(value, "dtype", "")).startswith("key")
 
@@ -114,6 +118,8 @@ def _fields(value: Any) -> dict[str, Any]:
         return {"code": code, "defaults": value.__defaults__, "captured": captured}
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping) and hasattr(value, "__array__"):
+        return {str(name): entry for name, entry in value.items()}
     attributes = {} if inspect.ismodule(value) else getattr(value, "__dict__", {})
     return {
         name: entry

@@ -16,6 +16,7 @@ from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Int, PRNGKeyArray, Shaped, UInt32
 
 from jcmab import addresses
+from jcmab.errors import InputError
 
 _FOLD_WIDTH = 8
 
@@ -166,7 +167,10 @@ def take(
     table: Shaped[Array, "rows lanes"], rows: Int[Array, "*slots lanes"]
 ) -> Shaped[Array, "*slots lanes"]:
     """Each lane's own rows of `table`. Rows past the end read the last one."""
-    return addresses.read_rows(table, jnp.clip(rows.astype(jnp.int32), 0, len(table) - 1))
+    if table.ndim != 2:
+        raise InputError(f"A run's table must have one axis, not the shape {table.shape[:-1]}.")
+    last = min(len(table) - 1, jnp.iinfo(rows.dtype).max)
+    return addresses.read_rows(table, jnp.clip(rows, 0, last).astype(jnp.int32))
 
 
 def take_shared(

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import inspect
 import pickle
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import equinox as eqx
@@ -30,6 +31,16 @@ class Part(eqx.Module):
         """
         names = inspect.signature(type(self).__init__).parameters
         return {name: getattr(self, name) for name in names if hasattr(self, name)}
+
+
+class Derived:
+    """Like `property`, but a subclass may replace it with a field."""
+
+    def __init__(self, function: Callable[[Any], Any]):
+        self._function = function
+
+    def __get__(self, part: Any, kind: type | None = None) -> Any:
+        return self if part is None else self._function(part)
 
 
 class Static(Generic[Value]):

@@ -14,7 +14,7 @@ from jcmab.errors import InputError
 from jcmab.oracles import ExactOracle, Oracle, Unreliable, default_oracle
 from jcmab.oracles.defaults import reference_oracle
 from jcmab.outcomes import Outcomes
-from jcmab.own_code import forget_stale_traces
+from jcmab.own_code import with_current_traces
 from jcmab.parts import Part, single_precision
 from jcmab.structures.base import Action, Structure
 from jcmab.tracing import float64, jit
@@ -97,19 +97,19 @@ class Problem(Part):
         key = jax.random.key(_SCORE_SEED, impl="threefry2x32")
         return structure.estimate_closely(key, action, means.astype(jnp.float32))
 
+    @with_current_traces
     def best_action(self, instance: int = 0) -> BestAction:
         """The best known action of an instance, for the means of round 1."""
-        forget_stale_traces(self)
         one = self.instance(checks.whole("instance", instance, 0, self.outcomes.num_instances - 1))
         actions = one.answers(one.reference)
         action = self.structure.describe(jax.tree.map(lambda x: x[0], actions))
         return BestAction(action, float(one.values(actions)[0]), self.optimum_is_exact)
 
+    @with_current_traces
     def score(self, action: Sequence[Any]) -> Float[np.ndarray, "*instances"]:
         """The expected reward of your own action, given as `best_action` lists one."""
         if isinstance(action, str) or not np.iterable(action):
             raise InputError(f"Give the action as a list, as best_action does, not {action!r}.")
-        forget_stale_traces(self)
         count = self.outcomes.num_instances
         actions = jax.tree.map(lambda x: np.stack([x] * count), self.structure.action_from(action))
         return self.values(actions).reshape(np.shape(self.outcomes.means)[:-1])[()]

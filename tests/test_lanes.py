@@ -97,3 +97,10 @@ def test_a_table_beyond_the_reach_of_its_addresses_is_refused():
     table = jax.ShapeDtypeStruct((2**20, 2**12), jnp.float32)
     with pytest.raises(InputError, match="fewer runs"):
         jax.eval_shape(lanes.take, table, jnp.zeros((1, 2**12), jnp.int32))
+
+
+def test_pick_takes_one_axis_and_any_type_of_index():
+    for rows in (jnp.array([2**32 - 1], jnp.uint32), jnp.array([127], jnp.int8)):
+        assert lanes.pick(jnp.arange(200), rows) == min(int(rows[0]), 199)
+    with pytest.raises(InputError, match="one axis"):
+        lanes.pick(jnp.ones((4, 3)), jnp.array([1]))

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import xarray as xr
 
 import jcmab as jc
 from jcmab import own_code
@@ -20,6 +21,17 @@ class Own(jc.policies.IndexPolicy):
 
     def index(self, task, tally, key, t):
         return tally.means + self.weight * bonus(tally.sizes + self.shift)
+
+
+class Level:
+    def __init__(self):
+        self.factor = 3.0
+
+    def __call__(self, t):
+        return self.factor * jnp.log(t) + float(pilot["offset"])
+
+
+level, pilot = Level(), xr.Dataset({"offset": 1.0})
 
 
 @pytest.fixture(autouse=True)
@@ -64,13 +76,19 @@ def test_every_entry_point_sees_a_changed_variable(optimum_of, monkeypatch):
     # The other tests keep what they have compiled.
     monkeypatch.setattr(own_code, "other_caches", [])
 
+    traces = []
+
     def reward(mask, means):
+        traces.append(None)
         return payout * jnp.where(mask, means, 0).sum()
 
     structure = jc.structures.Explicit([[0], [1]], reward=reward)
     problem = jc.Problem(structure, jc.outcomes.Bernoulli([0, 0.5]))
     for payout in (1.0, 4.0):
         assert optimum_of(problem) == payout / 2
+    count = len(traces)
+    optimum_of(problem)
+    assert len(traces) == count
 
 
 @pytest.mark.parametrize(
@@ -80,6 +98,8 @@ def test_every_entry_point_sees_a_changed_variable(optimum_of, monkeypatch):
         (lambda patch: patch.setitem(settings, "power", 1), True),
         (lambda patch: patch.setitem(globals(), "bonus", lambda sizes: 1 / sizes), True),
         (lambda patch: patch.setattr(Own, "shift", 1.0), True),
+        (lambda patch: patch.setattr(level, "factor", 2.0), True),
+        (lambda patch: patch.setitem(pilot, "offset", 2.0), True),
         (lambda patch: patch.setitem(globals(), "means", 1 - MEANS), False),
     ],
 )
@@ -87,7 +107,8 @@ def test_only_what_the_code_reads_makes_it_stale(change, is_stale, monkeypatch):
     cleared = []
     monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(None))
     monkeypatch.setattr(own_code, "other_caches", [])
-    own_code.forget_stale_traces([top_two(), Own(1)])
+    call = own_code.with_current_traces(lambda *parts: None)
+    call(top_two(), jc.sweep(Own, weight=[1]), jc.policies.CUCB(schedule=level))
     change(monkeypatch)
-    own_code.forget_stale_traces([top_two(means), Own(2)])
+    call(top_two(means), jc.sweep(Own, weight=[2]), jc.policies.CUCB(schedule=level))
     assert bool(cleared) == is_stale

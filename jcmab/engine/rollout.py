@@ -14,7 +14,7 @@ from jcmab.engine.recording import Recorder, as_recorders
 from jcmab.engine.scoring import BASELINES, first_targets, rounding_residues
 from jcmab.engine.streams import seed_words
 from jcmab.lanes import KeyWords
-from jcmab.own_code import forget_stale_traces, note_traced
+from jcmab.own_code import with_current_traces
 from jcmab.parts import single_precision
 from jcmab.policies import Policy
 from jcmab.policies.base import checked_policy
@@ -22,6 +22,7 @@ from jcmab.problem import Problem, checked_problem
 from jcmab.tracing import jit
 
 
+@with_current_traces
 def rollout(
     problem: Problem,
     policy: Policy,
@@ -45,8 +46,7 @@ def rollout(
     horizon = checks.whole("horizon", horizon, high=MAX_HORIZON)
     recorders = as_recorders(record)
     policy = prepared(problem, policy, recorders, horizon)
-    forget_stale_traces((problem, policy, recorders))
-    curves = _rollout(
+    return _rollout(
         *single_precision((problem, policy, recorders)),
         rounding_residues(problem, horizon),
         seed_words(seed),
@@ -55,8 +55,6 @@ def rollout(
         runs=checks.whole("runs", runs),
         baseline=checks.choice("baseline", baseline, BASELINES),
     )
-    note_traced((problem, policy, recorders))
-    return curves
 
 
 def prepared(problem: Any, policy: Any, recorders: tuple[Recorder, ...], horizon: int) -> Policy:

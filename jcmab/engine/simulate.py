@@ -23,7 +23,7 @@ from jcmab.engine.scoring import BASELINES
 from jcmab.engine.streams import seed_words
 from jcmab.engine.sweeps import Setting, Sweep, policy_settings
 from jcmab.errors import InputError
-from jcmab.own_code import forget_stale_traces, note_traced
+from jcmab.own_code import with_current_traces
 from jcmab.parts import single_precision
 from jcmab.problem import Problem
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+@with_current_traces
 def simulate(
     problem: Problem | Sweep,
     policies: Any,
@@ -97,8 +98,6 @@ def simulate(
     by_process = [_share(own_runs, i, jax.process_count()) for i in range(jax.process_count())]
     local_runs = by_process[jax.process_index()]
 
-    parts = problems.parts, [setting.policy for setting in settings], recorders
-    forget_stale_traces(parts)
     jobs = []
     for place, one in enumerate(problems.parts):
         ready = [prepared(one, setting.policy, recorders, horizon) for setting in settings]
@@ -128,7 +127,6 @@ def simulate(
     journal = Journal(root, f"{text} {local_runs}") if resume else None
     runner = Runner(jobs, results.collect, journal, has_own_code='"python":' in text)
     runner.run(hardware.workers, progress)
-    note_traced(parts)
     if journal and resume is not True:
         journal.save_unless_brief()
     if len(by_process) > 1:

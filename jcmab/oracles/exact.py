@@ -1,15 +1,16 @@
 """The oracle for structures that bring their own exact algorithm."""
 
+from functools import partial
 from typing import Self
 
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jcmab.errors import InputError
 from jcmab.oracles.base import ExactOracle, Oracle, OracleState
-from jcmab.oracles.defaults import default_oracle, serves
+from jcmab.oracles.defaults import default_oracle
 from jcmab.oracles.exhaustive import Exhaustive
 from jcmab.structures import Cascade, Linear, Structure, Subset
-from jcmab.structures.base import Action, signed
+from jcmab.structures.base import REWARD_STEPS, Action, signed
 
 
 class Exact(ExactOracle):
@@ -46,13 +47,13 @@ def _can_maximise(structure: Structure) -> bool:
     return isinstance(structure, Linear) and type(structure).maximise is not Linear.maximise
 
 
-@default_oracle.register
-def _for_linear(structure: Linear) -> Oracle:
-    # An algorithm is exact for the reward of the class that defines it.
-    author = next(kind for kind in type(structure).__mro__ if "maximise" in vars(kind))
-    is_exact = _can_maximise(structure) and structure.has_reward_of(author)
-    return Exact() if is_exact else Exhaustive()
+def _if_exact(oracle: type[Exact], structure: Structure) -> Oracle:
+    """`oracle`, unless `maximise` is missing, or a subclass has since replaced the reward."""
+    steps = {"maximise", *REWARD_STEPS}
+    latest = next(kind for kind in type(structure).__mro__ if steps & vars(kind).keys())
+    return oracle() if latest is not Linear and "maximise" in vars(latest) else Exhaustive()
 
 
-serves(default_oracle, Subset, lambda structure: TopK())
-serves(default_oracle, Cascade, lambda structure: TopK())
+default_oracle.register(Linear, partial(_if_exact, Exact))
+default_oracle.register(Subset, partial(_if_exact, TopK))
+default_oracle.register(Cascade, partial(_if_exact, TopK))

@@ -18,7 +18,8 @@ from jcmab.structures.feedback import Draw, Feedback
 Action: TypeAlias = Any
 """A pytree of arrays, of the structure's choosing: arms, nodes, a mask, an order."""
 
-_REWARD_STEPS = ("expected_reward", "estimate_reward", "terms")
+REWARD_STEPS = ("expected_reward", "estimate_reward", "terms")
+"""The methods by which a subclass replaces the reward."""
 
 
 def count_actions(actions: Action) -> int:
@@ -82,7 +83,7 @@ class Structure(Part):
         Only then do the smoothness and the algorithms of `kind` hold for it.
         """
         own = type(self)
-        same = (getattr(own, step, None) is getattr(kind, step, None) for step in _REWARD_STEPS)
+        same = (getattr(own, step, None) is getattr(kind, step, None) for step in REWARD_STEPS)
         return isinstance(self, kind) and all(same)
 
     def random_action(self, key: PRNGKeyArray) -> Action:

@@ -83,7 +83,7 @@ class Coverage(OnGraph, ChoiceOfClusters):
         return _edges_of(self, action)
 
     def feedback(self, action: Int[Array, " k"], draw: Draw) -> Feedback:
-        if self.arms_of is None:
+        if self.arms_of is None or type(self).arm_mask is not Coverage.arm_mask:
             return super().feedback(action, draw)
         arms = _listed_arms(self.arms_of, action)
         return Feedback.of_list(arms, arms < self.num_arms, draw(arms), self.num_arms)

@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab import lanes, random
+from jcmab.parts import Derived
 from jcmab.structures.base import Action, Structure
 from jcmab.structures.feedback import Draw, Feedback, spread
 from jcmab.structures.smoothness import Power
@@ -32,16 +33,16 @@ class Linear(Structure):
     only_ranks = False
     """Whether `maximise` compares gains but never adds them, so that they may be infinite."""
 
-    @property
-    def is_additive(self) -> bool:  # type: ignore[override]
+    @Derived
+    def is_additive(self) -> bool:
         return self.has_reward_of(Linear)
 
-    @property
-    def weight_range(self) -> tuple[float, float]:  # type: ignore[override]
+    @Derived
+    def weight_range(self) -> tuple[float, float]:
         return (-math.inf, math.inf) if self.is_additive else Structure.weight_range
 
-    @property
-    def reward_tolerance(self) -> float:  # type: ignore[override]
+    @Derived
+    def reward_tolerance(self) -> float:
         return 2.0**-23 if self.is_additive else Structure.reward_tolerance
 
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Action:

@@ -8,7 +8,6 @@ from jaxtyping import Array, Float
 
 from jcmab import checks
 from jcmab.outcomes import CorrelatedGaussian, Gaussian
-from jcmab.own_code import forget_stale_traces
 from jcmab.policies import CUCB, EpsilonGreedy, Policy
 from jcmab.policies.base import checked_policy, span_of
 from jcmab.problem import Problem
@@ -79,7 +78,6 @@ class Case:
     def __init__(self, problem: Problem, horizon: Any, policy: Any, alpha: Any, smoothness: Any):
         alpha = checked_alpha(problem, alpha)
         policy = CUCB() if policy is None else checked_policy(policy)
-        forget_stale_traces((problem, policy, smoothness))
         structure, outcomes = problem.structure, problem.outcomes
         self.inputs = Inputs(
             structure,

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 
 from jcmab import checks
 from jcmab.errors import InputError
+from jcmab.own_code import with_current_traces
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
@@ -155,6 +156,7 @@ class _Expansion:
             )
 
 
+@with_current_traces
 def sensitivity(
     problem: Problem,
     horizon: float,

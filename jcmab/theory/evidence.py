@@ -178,7 +178,7 @@ class Finder(NamedTuple):
                 "Some actions are tied at these means, so a gradient may be one-sided, or finite "
                 "beside a pole. jc.theory.sensitivity gives both sides.",
                 TieWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
 

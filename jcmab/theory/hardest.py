@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Float
 from jcmab import checks
 from jcmab.errors import InputError
 from jcmab.outcomes.base import like_means
+from jcmab.own_code import with_current_traces
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.structures import Structure
@@ -26,6 +27,7 @@ _LAST_RATE, _SETTLING_RATE = 1e-4, 1e-2
 _RIDGES, _SETTLING_STEPS, _RECENT_SLOPES = 3, 100, 50
 
 
+@with_current_traces
 def hardest_instance(
     problem: Problem,
     horizon: float,

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 
 from jcmab.checks import is_traced
 from jcmab.errors import InputError
-from jcmab.own_code import forget_stale_traces
+from jcmab.own_code import with_current_traces
 from jcmab.problem import Problem
 from jcmab.structures.base import count_actions, signed
 from jcmab.theory.evidence import Finder, Instance, checked_alpha, stacked_facts, why_no_gaps
@@ -59,6 +59,7 @@ class ActionGaps(NamedTuple):
     clusters: Bool[np.ndarray, "actions clusters"]
 
 
+@with_current_traces
 def gaps(problem: Problem, *, alpha: float | None = None) -> Gaps:
     """The least and the greatest gap of a problem, of each arm and of each cluster, in float64.
 
@@ -90,6 +91,7 @@ def gaps(problem: Problem, *, alpha: float | None = None) -> Gaps:
     return Gaps(**in_float64(values, inputs), note=note)
 
 
+@with_current_traces
 def action_gaps(problem: Problem, *, alpha: float | None = None) -> ActionGaps:
     """The reward, gap, arms and clusters of every action, up to 10^8 actions times arms."""
     alpha = _defined_alpha(problem, alpha)
@@ -115,7 +117,6 @@ def action_gaps(problem: Problem, *, alpha: float | None = None) -> ActionGaps:
 
 def _defined_alpha(problem: Problem, alpha: Any) -> Any:
     alpha = checked_alpha(problem, alpha)
-    forget_stale_traces(problem)
     if reason := why_no_gaps(problem, concrete(alpha)):
         raise InputError(f"This problem has no gaps: {reason}.")
     return alpha

@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float
 
 from jcmab import checks
 from jcmab.errors import InputError
+from jcmab.own_code import with_current_traces
 from jcmab.policies import CUCB
 from jcmab.problem import Problem
 from jcmab.schedules import level_at
@@ -30,6 +31,7 @@ class UnderSampledBounds(NamedTuple):
     """Sum (28), which is H of its least and greatest gap."""
 
 
+@with_current_traces
 def under_sampled_bounds(
     problem: Problem,
     horizon: float,

@@ -10,6 +10,7 @@ import numpy as np
 from jcmab import checks
 from jcmab.checks import is_traced
 from jcmab.errors import InputError, unknown_name
+from jcmab.own_code import with_current_traces
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.theory.case import Case, Inputs, Setting
@@ -71,6 +72,7 @@ class Bounds(Mapping[str, Any]):
         return "\n".join([*lines, f"({len(self.omitted)} left out; see .omitted)"])
 
 
+@with_current_traces
 def bounds(
     problem: Problem,
     horizon: Any,

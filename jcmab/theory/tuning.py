@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from jcmab import checks
 from jcmab.errors import InputError
+from jcmab.own_code import with_current_traces
 from jcmab.policies import CUCB, EpsilonGreedy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
@@ -26,6 +27,7 @@ _LEAST_EXCESS, _GREATEST_EXCESS = 1e-12, 100.0
 _C_STEPS = 200
 
 
+@with_current_traces
 def tune_zeta(problem: Problem, horizon: float, policy: CUCB | None = None, **assumed: Any) -> CUCB:
     """CUCB with the schedule `Zeta(c)` whose bound is least at `horizon`.
 
@@ -44,6 +46,7 @@ def tune_zeta(problem: Problem, horizon: float, policy: CUCB | None = None, **as
         return with_c(float(_best_c("zeta", case.setting(case.known), case.facts, float(horizon))))
 
 
+@with_current_traces
 def epsilon_greedy(
     problem: Problem, c: float, policy: EpsilonGreedy | None = None, **assumed: Any
 ) -> EpsilonGreedy:
@@ -56,6 +59,7 @@ def epsilon_greedy(
         return _with_gamma(case_for("epsilon_greedy", problem, 2, _exploring(policy), **assumed), c)
 
 
+@with_current_traces
 def tune_epsilon_greedy(
     problem: Problem, horizon: float, policy: EpsilonGreedy | None = None, **assumed: Any
 ) -> EpsilonGreedy:

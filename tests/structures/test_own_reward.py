@@ -1,7 +1,9 @@
 """A subclass that replaces the reward inherits nothing that was true of the old one alone."""
 
+from functools import partial
 from itertools import combinations
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -97,3 +99,38 @@ def test_a_new_reward_with_too_many_actions_needs_an_oracle():
         jc.Problem(Own(100, 10), outcomes)
     best = jc.Problem(Own(100, 10), outcomes, jc.oracles.TopK()).best_action()
     assert best.reward == pytest.approx(90 / 99)
+
+
+def test_an_algorithm_may_come_from_a_mixin_and_the_range_from_a_field():
+    class Best:
+        def maximise(self, key, gains):
+            return gains.argmax()[None]
+
+    class One(Best, structures.Linear):
+        weight_range: tuple = eqx.field(static=True)
+        num_arms, max_size = 6, 1
+
+    problem = jc.Problem(One((0, 2)), jc.outcomes.Bernoulli(MEANS))
+    assert problem.best_action() == ([5], 0.8, True) and problem.structure.weight_range == (0, 2)
+
+
+def test_a_cascade_with_its_own_reward_and_algorithm_stays_exact():
+    class Discounted(structures.Cascade):
+        def expected_reward(self, action, means):
+            return super().expected_reward(action, means / 2)
+
+        def maximise(self, key, gains):
+            return super().maximise(key, gains)
+
+    problem = jc.Problem(Discounted(100, 10), jc.outcomes.Bernoulli(np.linspace(0, 1, 100)))
+    assert isinstance(problem.oracle, jc.oracles.TopK)
+
+
+def test_coverage_of_any_size_reveals_the_arms_that_a_subclass_plays():
+    class WithFirst(structures.Coverage):
+        def arm_mask(self, action):
+            return super().arm_mask(action).at[0].set(True)
+
+    coverage = WithFirst(np.argwhere(np.ones((16, 2))), 1)
+    feedback = coverage.feedback(jnp.array([2]), partial(jc.lanes.pick, jnp.ones(32, bool)))
+    assert np.flatnonzero(feedback.observed).tolist() == [0, 4, 5]

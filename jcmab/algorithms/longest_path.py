@@ -70,7 +70,10 @@ def longest_path(
 
     # Flat, as LLVM would copy short rows into it one entry at a time.
     values = jnp.zeros((1 + blocks * width) * lanes, gains.dtype)
-    values = lax.fori_loop(0, blocks, fill, values, unroll=blocks <= _WRITTEN_OUT)
+    if written_out := blocks <= _WRITTEN_OUT:
+        # XLA would turn the first write into a slow padding of the block.
+        values = lax.optimization_barrier(values)
+    values = lax.fori_loop(0, blocks, fill, values, unroll=written_out)
     values = values.reshape(-1, lanes)
     choices = dag.arcs.choose(
         lambda arm, _, head: take_shared(gains, arm) + take_shared(values, head),

@@ -146,5 +146,5 @@ def _finite(terms: Any, weights: Float[Array, "arms lanes"]) -> Array:
 
     # Most rounds have none, and a loop that is skipped copies nothing, unlike a branch.
     weights = lanes.settle(weights)
-    has_infinity = ~jnp.isfinite(lanes.settle(lanes.fold(jnp.add, weights))).all()
+    has_infinity = ~jnp.isfinite(lanes.fold(jnp.add, weights.ravel()))
     return lax.while_loop(lambda state: state[0], replace, (has_infinity, weights))[1]

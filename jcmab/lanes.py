@@ -169,8 +169,7 @@ def take(
     """Each lane's own rows of `table`. Rows past the end read the last one."""
     if table.ndim != 2:
         raise InputError(f"A run's table must have one axis, not the shape {table.shape[:-1]}.")
-    last = min(len(table) - 1, jnp.iinfo(rows.dtype).max)
-    return addresses.read_rows(table, jnp.clip(rows, 0, last).astype(jnp.int32))
+    return addresses.read_rows(table, addresses.clipped(rows, len(table)))
 
 
 def take_shared(

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, UInt32
 
+from jcmab import addresses
 from jcmab.lanes import fold, row_numbers, settle, store, take
 
 # Beyond this many words, a per-lane lookup beats looking at every word.
@@ -46,8 +47,7 @@ def from_list(
     words, lanes = num_words(items), listed.shape[-1]
     bit = store(kept.astype(jnp.uint32) << (listed & 31).astype(jnp.uint32))
     if words > 2 * _FEW_WORDS:
-        empty = jnp.zeros((words, lanes), jnp.uint32)
-        return empty.at[listed >> 5, jnp.arange(lanes)].add(bit, mode="drop")
+        return addresses.add_to_rows(jnp.zeros((words, lanes), jnp.uint32), listed >> 5, bit)
     placed = jnp.where((listed >> 5)[:, None] == row_numbers(words), bit[:, None], 0)
     return settle(fold(jnp.bitwise_or, placed))
 

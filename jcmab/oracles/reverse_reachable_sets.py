@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, UInt32
 
+from jcmab import addresses
 from jcmab.algorithms.coins import flip_words
 from jcmab.algorithms.reach import Reach
 from jcmab.algorithms.selection import argmax
@@ -79,7 +80,9 @@ def _single_roots(
     marks = (sample < samples).astype(jnp.uint32) << bit.astype(jnp.uint32)
     rows = take_shared(reach.row, settle(to_below(word(key, sample, 1), len(reach.row))))
     unmarked = jnp.zeros((reach.num_rows, len(words), lanes), jnp.uint32)
-    return unmarked.at[rows, row_numbers(len(words)), jnp.arange(lanes)].add(marks)
+    return addresses.add(
+        unmarked, addresses.of(rows * len(words) + row_numbers(len(words)), lanes), marks
+    )
 
 
 def _many_roots(

@@ -96,14 +96,11 @@ def _add(
     arms_a_slot = _ARMS_A_SLOT if lanes > _SCALAR_LANES else _ARMS_A_SLOT // 4
     if listed is None or arms < arms_a_slot * len(listed[0]):
         return totals + terms
-    totals = totals.astype(jnp.result_type(totals, terms))
-    return addresses.add(totals, addresses.of(jnp.clip(listed[0], 0, arms - 1), lanes), listed[1])
+    return addresses.add_to_rows(totals.astype(jnp.result_type(totals, terms)), *listed)
 
 
 @runs_last
 def _spread(_: None, arms: Int[Array, "slots lanes"], values: Array, *, num_arms: int) -> Array:
     if values.dtype == bool:
         return bitsets.unpack(bitsets.from_list(arms, values, num_arms), num_arms)
-    lanes = arms.shape[-1]
-    empty = jnp.zeros((num_arms, lanes), values.dtype)
-    return empty.at[arms, jnp.arange(lanes)].add(values, mode="drop")
+    return addresses.add_to_rows(jnp.zeros((num_arms, arms.shape[-1]), values.dtype), arms, values)

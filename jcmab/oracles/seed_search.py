@@ -20,7 +20,7 @@ from jcmab.oracles.reverse_reachable_sets import (
 from jcmab.structures import Influence, Structure
 
 _EDGES_TIMES_BATCHES = 2**22
-_LEAST_BATCHES, _MOST_BATCHES, _PLAYOFF_BATCHES = 16, 128, 4
+_LEAST_BATCHES, _MOST_BATCHES, _PLAYOFF_BATCHES = 16, 128, 16
 _AMPLE_SAMPLES_PER_NODE = 256
 
 

@@ -1,5 +1,6 @@
 """Tracing the same code in float32, for runs, and in float64, for optima and bounds."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,18 @@ def float64() -> Iterator[None]:
     device = jax.local_devices(backend="cpu")[0] if on_tpu else None
     with jax.core.eval_context(), jax.enable_x64(), jax.default_device(device):
         yield
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """No garbage collection, which would take a quarter of the time of tracing and lowering."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def jit(function: Callable[..., Any], **keywords: Any) -> Any:

@@ -1,5 +1,7 @@
 """The user's code may close over NumPy arrays, though it runs in both float32 and float64."""
 
+import gc
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -54,3 +56,20 @@ def test_a_schedule_reads_its_arrays_in_each_precision():
     jc.rollout(problem, policy, 20)
     own, standard = (jc.theory.bounds(problem, 100, p) for p in (policy, jc.policies.CUCB()))
     assert own["general_schedule"] == pytest.approx(standard["general_schedule"], rel=1e-12)
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_failed_trace_leaves_the_garbage_collector_as_it_was(enabled):
+    class Broken(jc.policies.CUCB):
+        def update(self, *arguments):
+            if not gc.isenabled():
+                raise ZeroDivisionError
+            return super().update(*arguments)
+
+    gc.enable() if enabled else gc.disable()
+    try:
+        with pytest.raises(ZeroDivisionError):
+            jc.simulate(tied_problem(), Broken(), 20, 2)
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()

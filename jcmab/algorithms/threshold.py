@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, Int32, UInt32
@@ -83,6 +84,8 @@ def _bisect(values: Int32[Array, "items lanes"], k: int) -> Int32[Array, " lanes
     return lax.fori_loop(0, 32, raise_if_k_remain, jnp.full_like(values[0], _LOWEST))
 
 
+# Through `jit`, the many parts of one size are traced once.
+@partial(jax.jit, static_argnums=1)
 def _largest_sorted(rows: Sequence[Array], width: int) -> list[Array]:
     """The `width` largest rows, descending, by a bitonic network that XLA fuses into one pass."""
     if len(rows) == 1:

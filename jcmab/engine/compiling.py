@@ -13,18 +13,18 @@ from jaxtyping import Array, Int
 from jcmab import own_code
 from jcmab.engine.loop import Lane, Loop, RunState
 from jcmab.engine.remembering import remembered_executable
-from jcmab.tracing import with_own_constants
+from jcmab.tracing import collector_paused, with_own_constants
 
 _SHARED, _BY_LANE = PartitionSpec(), PartitionSpec("lanes")
 _ARGUMENTS = (_SHARED, _BY_LANE, _BY_LANE, _SHARED, _SHARED)
+_WIDE_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 
 
 def compiler_options(platform: str) -> dict[str, Any]:
     """XLA's options for the loop."""
     if platform != "cpu":
         return {}
-    return {
-        "xla_cpu_prefer_vector_width": 512,
+    return _WIDE_VECTORS | {
         # YNNPACK would order float sums by the width of the batch, and keep them from fusing.
         "xla_cpu_experimental_ynn_fusion_type": "",
         # Each core has its own batch, so splitting a kernel between threads only adds waiting.
@@ -34,9 +34,12 @@ def compiler_options(platform: str) -> dict[str, Any]:
 
 def one_off_options(platform: str) -> dict[str, Any]:
     """XLA's options for a program that runs once, so that compiling is most of its cost."""
+    if platform != "cpu":
+        return {}
     # The older code generator takes half the time, and jax 0.11 no longer has it.
-    has_older = platform == "cpu" and jax.__version_info__ < (0, 11)
-    return {"xla_cpu_use_fusion_emitters": False} if has_older else {}
+    older = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+    # Each value that is hoisted out of a loop is one more kernel to compile.
+    return _WIDE_VECTORS | older | {"xla_disable_hlo_passes": "while-loop-invariant-code-motion"}
 
 
 def play_stretch(
@@ -70,6 +73,7 @@ class Program:
         self._executable: Any = None
 
     @cached_property
+    @collector_paused()
     def lowered(self) -> Any:
         """The traced program."""
         return self._function.lower(*self._arguments)

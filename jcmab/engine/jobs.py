@@ -18,7 +18,7 @@ from jcmab.engine.scoring import Target, first_targets, rounding_residues
 from jcmab.parts import single_precision
 from jcmab.policies import Policy
 from jcmab.problem import Problem
-from jcmab.tracing import jit
+from jcmab.tracing import collector_paused, jit
 
 _MOST_STOPS = 256
 _READINGS_BYTES = 2**16
@@ -40,6 +40,7 @@ class Instances:
         self.own_outcomes = split_outcomes(self.cast.outcomes)[0]
 
     @cached_property
+    @collector_paused()
     def target_shapes(self) -> Target:
         """The shapes of `targets`, without the search."""
         problem, baseline, residues = self._search

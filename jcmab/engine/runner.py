@@ -1,5 +1,6 @@
 """Drives the batches of all jobs from a few threads, with checkpoints and a progress bar."""
 
+import importlib
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -97,6 +98,8 @@ class Runner:
             yield self._jobs[number].program.compiled
         for instances in dict.fromkeys(job.instances for job in self._jobs):
             yield partial(getattr, instances, "optimum")
+        # The result needs it, and now its half second passes while XLA compiles.
+        yield partial(importlib.import_module, "xarray")
         for number, batch in left:
             yield partial(self._play, number, batch)
 

@@ -64,8 +64,8 @@ def scaling(_: Sequence[str]) -> None:
         "40,960 runs against 4,096": (partial(plain, 1000, 40_960), partial(plain, 1000, 4096)),
         "10,000 rounds against 1,000": (partial(plain, 10_000, 4096), partial(plain, 1000, 4096)),
         "with checkpoints against without": (
-            partial(plain, 50_000, 4096),
-            partial(plain, 50_000, 4096, resume=False),
+            partial(plain, 150_000, 4096),
+            partial(plain, 150_000, 4096, resume=False),
         ),
     }
 
@@ -73,7 +73,7 @@ def scaling(_: Sequence[str]) -> None:
         for name, works in pairs.items():
             for work in works:
                 work()
-            first, second = in_turn(*works, enough=20)
+            first, second = in_turn(*works, enough=60)
             seconds = f"{first:.2f} against {second:.2f}"
             yield {"comparison": name, "seconds": seconds, "ratio": f"{first / second:.2f}"}
 

@@ -11,7 +11,7 @@ import jax
 import numba
 
 from benchmarks import accelerator, against_yardstick, features, workloads
-from jcmab.engine.planning import Hardware
+from jcmab.runner.planning import Hardware
 
 SUITES = {
     suite.__name__: suite

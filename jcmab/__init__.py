@@ -20,15 +20,15 @@ if TYPE_CHECKING:
         testing,
         theory,
     )
+    from jcmab.core.errors import InputError
     from jcmab.engine.recording import Recorder
     from jcmab.engine.rollout import rollout
-    from jcmab.engine.simulate import simulate
-    from jcmab.engine.storage import load, merge, save
-    from jcmab.engine.sweeps import sweep, unstack
-    from jcmab.errors import InputError
     from jcmab.experiment import rerun
     from jcmab.graphs import edge_means, read_graph
     from jcmab.problem import Problem
+    from jcmab.runner.simulate import simulate
+    from jcmab.runner.sweeps import sweep, unstack
+    from jcmab.storage.results import load, merge, save
 
 __all__ = [
     "InputError",
@@ -61,19 +61,19 @@ __all__ = [
 
 # Names load on first use, so that `jcmab --help` does not wait for JAX.
 _HOMES = {
-    "InputError": "errors",
+    "InputError": "core.errors",
     "Problem": "problem",
     "Recorder": "engine.recording",
     "edge_means": "graphs",
-    "load": "engine.storage",
-    "merge": "engine.storage",
+    "load": "storage.results",
+    "merge": "storage.results",
     "read_graph": "graphs",
     "rerun": "experiment",
     "rollout": "engine.rollout",
-    "save": "engine.storage",
-    "simulate": "engine.simulate",
-    "sweep": "engine.sweeps",
-    "unstack": "engine.sweeps",
+    "save": "storage.results",
+    "simulate": "runner.simulate",
+    "sweep": "runner.sweeps",
+    "unstack": "runner.sweeps",
 }
 
 

@@ -9,15 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jcmab import checks
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.parts import Part
+from jcmab.core.precision import float64, single_precision
+from jcmab.core.programs import entry_point, jit
 from jcmab.oracles import ExactOracle, Oracle, Unreliable, default_oracle
 from jcmab.oracles.defaults import reference_oracle
 from jcmab.outcomes import Outcomes
-from jcmab.own_code import with_current_traces
-from jcmab.parts import Part, single_precision
 from jcmab.structures.base import Action, Structure
-from jcmab.tracing import float64, jit
 
 # Fixed keys: the optimum must not depend on the user's seed, nor be scored on what found it.
 _SEARCH_SEED, _SCORE_SEED = 0x5EA2C4, 0x5C02E
@@ -97,7 +97,7 @@ class Problem(Part):
         key = jax.random.key(_SCORE_SEED, impl="threefry2x32")
         return structure.estimate_closely(key, action, means.astype(jnp.float32))
 
-    @with_current_traces
+    @entry_point
     def best_action(self, instance: int = 0) -> BestAction:
         """The best known action of an instance, for the means of round 1."""
         one = self.instance(checks.whole("instance", instance, 0, self.outcomes.num_instances - 1))
@@ -105,7 +105,7 @@ class Problem(Part):
         action = self.structure.describe(jax.tree.map(lambda x: x[0], actions))
         return BestAction(action, float(one.values(actions)[0]), self.optimum_is_exact)
 
-    @with_current_traces
+    @entry_point
     def score(self, action: Sequence[Any]) -> Float[np.ndarray, "*instances"]:
         """The expected reward of your own action, given as `best_action` lists one."""
         if isinstance(action, str) or not np.iterable(action):

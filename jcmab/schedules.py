@@ -9,10 +9,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jcmab import checks
-from jcmab.errors import InputError, unknown_name
-from jcmab.parts import Part
-from jcmab.tracing import with_own_constants
+from jcmab.core import checks
+from jcmab.core.errors import InputError, unknown_name
+from jcmab.core.parts import Part
+from jcmab.core.tracing import with_own_constants
 
 __all__ = ["Custom", "LnLn", "Logarithmic", "Schedule", "Standard", "Zeta"]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jcmab as jc
-from jcmab.parts import single_precision
+from jcmab.core.precision import single_precision
 from tests.testing.catalogue import OUTCOMES, PAIRS, POLICIES, problem_on
 
 

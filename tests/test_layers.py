@@ -7,9 +7,9 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "jcmab"
 LAYERS = (
-    "__init__ __main__ cli experiment examples testing plot tables theory engine "
-    "policies problem oracles structures outcomes schedules own_code descriptions graphs "
-    "algorithms,random compensated lanes addresses parts tracing checks errors _version,__version__"
+    "__init__ __main__ cli experiment examples testing plot tables theory runner storage engine "
+    "policies problem oracles,structures feedback outcomes schedules graphs algorithms random "
+    "lanes compiler core _version,__version__"
 )
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS.split()) for name in layer.split(",")}
 

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from jcmab import examples
-from jcmab.engine.sweeps import Sweep
 from jcmab.experiment import Experiment
+from jcmab.runner.sweeps import Sweep
 from scripts.figures import published
 from scripts.figures.__main__ import FIGURES
 from scripts.figures.experiments import ROOT, example

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jcmab import schedules
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 
 
 @pytest.mark.parametrize(

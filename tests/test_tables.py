@@ -7,7 +7,7 @@ import xarray as xr
 from scipy import stats
 
 from jcmab import tables
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from tests.plot.synthetic import synthetic
 
 

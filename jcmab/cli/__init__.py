@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from jcmab.cli.commands import app
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 
 __all__ = ["main"]
 

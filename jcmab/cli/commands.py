@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from jcmab import __version__, examples
 from jcmab.cli.signals import stoppable
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 
 app = typer.Typer(
     help="Simulate combinatorial multi-armed bandits. Start with: jcmab run --example coverage",

@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jcmab import checks
-from jcmab.engine.planning import Hardware
-from jcmab.engine.results import all_gather
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.runner.planning import Hardware
+from jcmab.runner.results import all_gather
 
 
 def description() -> str:

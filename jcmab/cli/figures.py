@@ -11,9 +11,9 @@ import xarray as xr
 
 from jcmab import plot
 from jcmab.cli.folder import result_file
-from jcmab.engine.storage import load
-from jcmab.errors import InputError, unknown_name
+from jcmab.core.errors import InputError, unknown_name
 from jcmab.plot.axes import checked_suffix
+from jcmab.storage.results import load
 
 
 def redraw(

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from jcmab.engine.files import write_atomically
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
+from jcmab.storage.atomic import write_atomically
 
 RESULT, SUMMARY, FIGURE, CHECKPOINTS = "result.nc", "summary.csv", "regret.png", "checkpoints"
 SHARDS = "shard-*-of-*.nc"

@@ -11,9 +11,9 @@ import xarray as xr
 
 from jcmab import tables
 from jcmab.cli.folder import result_file
-from jcmab.engine.storage import load
-from jcmab.engine.sweeps import Sweep, point_text
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
+from jcmab.runner.sweeps import Sweep, point_text
+from jcmab.storage.results import load
 
 _MAX_ITEMS = 20
 _MAX_PROBLEMS = 5

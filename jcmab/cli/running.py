@@ -12,11 +12,9 @@ import xarray as xr
 
 from jcmab import tables
 from jcmab.cli import devices, folder, reports
-from jcmab.engine import storage
-from jcmab.engine.journal import cache_folder
-from jcmab.engine.remembering import remembering
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.experiment import Experiment, read_experiment
+from jcmab.storage import results
 
 
 class _Plan(NamedTuple):
@@ -52,8 +50,7 @@ def run(path: Path, out: Path | None, overrides: dict[str, Any], shard_text: str
         if is_writer:
             _announce(experiment, plan, device, is_resumed=any(checkpoints.glob("*/*")))
         if not plan.is_finished:
-            with remembering(cache_folder() / "programs"):
-                result = experiment.run(resume=checkpoints, shard=shard)
+            result = experiment.run(resume=checkpoints, shard=shard)
         if not is_writer or result is None:
             return
         if not plan.is_finished:
@@ -73,7 +70,7 @@ def merge(sources: list[Path], out: Path | None) -> None:
         if not found:
             raise InputError(f"{source} holds no shards. Make them with: jcmab run --shard I/N")
         files += found
-    result = storage.merge(files)
+    result = results.merge(files)
     if out is None and len({file.resolve().parent for file in files}) > 1:
         raise InputError("The shards are in several folders. Name one for the result with --out.")
     out = out or files[0].parent
@@ -98,7 +95,7 @@ def _saved_result(file: Path, fingerprint: str) -> xr.Dataset | None:
     if not file.exists():
         return None
     try:
-        result = storage.load(file)
+        result = results.load(file)
     except InputError as error:
         raise InputError(f"{error} Remove it to run the experiment again.") from None
     if result.attrs.get("fingerprint") != fingerprint:
@@ -127,7 +124,7 @@ def _announce(experiment: Experiment, plan: _Plan, device: str, is_resumed: bool
 
 def _save(result: xr.Dataset, file: Path) -> None:
     try:
-        storage.save(result, file)
+        results.save(result, file)
     except OSError as error:
         error.filename = str(file)
         error.add_note("Make room for it, and the same command will finish the work.")

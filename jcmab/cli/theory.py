@@ -8,10 +8,10 @@ import pandas as pd
 
 from jcmab import theory
 from jcmab.cli import reports
-from jcmab.engine.sweeps import point_text
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.experiment import read_experiment
 from jcmab.problem import Problem
+from jcmab.runner.sweeps import point_text
 
 _COLUMNS = ["policy", "bound", "instance", "horizon", "variable", "value"]
 

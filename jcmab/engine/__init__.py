@@ -1,1 +1,1 @@
-"""The engine: it alone batches steps over runs and scans them over rounds."""
+"""The pure engine: it alone batches a round over runs and scans it over rounds."""

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jcmab import checks
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.engine.recording import Recorder
-from jcmab.errors import InputError
 from jcmab.problem import Problem
 from jcmab.structures.base import signed
 

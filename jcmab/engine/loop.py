@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Int, PRNGKeyArray, PyTree, Shaped
 
-from jcmab.compensated import RunningSum
+from jcmab.core.compensated import RunningSum
 from jcmab.engine.recording import Recorder, Round
 from jcmab.engine.scoring import Target
 from jcmab.engine.streams import round_keys, run_streams

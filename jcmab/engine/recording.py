@@ -9,13 +9,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
-from jcmab.compensated import RunningSum
-from jcmab.errors import unknown_name
-from jcmab.parts import Part
+from jcmab.core.compensated import RunningSum
+from jcmab.core.errors import unknown_name
+from jcmab.core.parts import Part
+from jcmab.feedback.observations import Draw, Feedback
 from jcmab.policies import Policy, Task
 from jcmab.problem import Problem
 from jcmab.structures.base import Action
-from jcmab.structures.feedback import Draw, Feedback
 
 
 class Round(NamedTuple):

@@ -7,22 +7,21 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
-from jcmab import checks
+from jcmab.core import checks
+from jcmab.core.precision import single_precision
+from jcmab.core.programs import entry_point, jit
 from jcmab.engine.curves import MAX_HORIZON, checkpoint_rounds, derived_curves
 from jcmab.engine.loop import Lane, make_loop, split_outcomes, split_policy
 from jcmab.engine.recording import Recorder, as_recorders
 from jcmab.engine.scoring import BASELINES, first_targets, rounding_residues
 from jcmab.engine.streams import seed_words
 from jcmab.lanes import KeyWords
-from jcmab.own_code import with_current_traces
-from jcmab.parts import single_precision
 from jcmab.policies import Policy
 from jcmab.policies.base import checked_policy
 from jcmab.problem import Problem, checked_problem
-from jcmab.tracing import jit
 
 
-@with_current_traces
+@entry_point
 def rollout(
     problem: Problem,
     policy: Policy,

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jcmab import checks
+from jcmab.core import checks
 from jcmab.problem import Problem
 from jcmab.structures.base import Action, signed
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from jcmab.errors import unknown_name
+from jcmab.core.errors import unknown_name
 
 
 def names() -> list[str]:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jcmab import checks
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.experiment import catalogue
 from jcmab.experiment.edges import edges_from
 from jcmab.experiment.keys import Table, check_keys, within

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from jcmab import checks
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.experiment.keys import check_keys
 from jcmab.graphs import Graph, as_graph, read_graph
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from jcmab import checks
-from jcmab.engine.sweeps import MAX_POINTS, Sweep, sweep
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.experiment.keys import Table, check_keys, within
+from jcmab.runner.sweeps import MAX_POINTS, Sweep, sweep
 
 Place = tuple[str | int, ...]
 

@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Float
 
-from jcmab import checks
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.experiment.keys import Table, check_keys
 from jcmab.graphs import edge_means
 from jcmab.structures import Structure

@@ -6,10 +6,10 @@ import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from jcmab.descriptions import describe
-from jcmab.engine.simulate import simulate
-from jcmab.engine.sweeps import Sweep, policy_settings
 from jcmab.policies import Policy
+from jcmab.runner.simulate import simulate
+from jcmab.runner.sweeps import Sweep, policy_settings
+from jcmab.storage.descriptions import describe
 
 if TYPE_CHECKING:
     import xarray as xr

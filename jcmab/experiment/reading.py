@@ -6,13 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from jcmab import checks
-from jcmab.engine.sweeps import Sweep
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.experiment.building import Builder
 from jcmab.experiment.grids import swept
 from jcmab.experiment.keys import Table, check_keys, within
 from jcmab.experiment.plan import OPTIONS, Experiment
+from jcmab.runner.sweeps import Sweep
 
 _PROBLEM = ("structure", "outcomes", "oracle")
 _MAX_BYTES = 2**26

@@ -5,12 +5,12 @@ from itertools import groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-from jcmab.descriptions import restore
-from jcmab.engine.sweeps import Sweep
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.experiment import catalogue
 from jcmab.experiment.plan import OPTIONS, Experiment
 from jcmab.problem import Problem
+from jcmab.runner.sweeps import Sweep
+from jcmab.storage.descriptions import restore
 
 if TYPE_CHECKING:
     import xarray as xr

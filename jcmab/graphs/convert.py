@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.graphs.graph import Graph, node_limit
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float, Int
 
-from jcmab.errors import InputError, unknown_name
+from jcmab.core.errors import InputError, unknown_name
 from jcmab.graphs.cells import SHEET_ERROR, SPACES, Cells
 from jcmab.graphs.graph import Graph
 from jcmab.graphs.header import node_columns, split_header, weight_column

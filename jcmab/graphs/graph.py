@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 
 
 def node_limit(num_edges: int) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Int
 from scipy.io import mminfo
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.graphs.cells import SPACES, blank_comments, split_cells
 from jcmab.graphs.edge_list import parse_weights
 from jcmab.graphs.graph import Graph, node_limit

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from jcmab.errors import InputError, unknown_name
+from jcmab.core.errors import InputError, unknown_name
 from jcmab.graphs.convert import as_graph
 
 _OPTIONS = {"weights": {"scale"}, "uniform": {"low", "high", "seed"}, "indegree": set()}

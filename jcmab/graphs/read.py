@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
-from jcmab.errors import InputError, unknown_name
+from jcmab.core.errors import InputError, unknown_name
 from jcmab.graphs.graph import Graph
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import equinox as eqx
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from jcmab.errors import InputError
-from jcmab.parts import Part
+from jcmab.core.errors import InputError
+from jcmab.core.parts import Part
 from jcmab.structures.base import Action, Structure
 
 OracleState: TypeAlias = PyTree[Array]

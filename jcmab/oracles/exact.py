@@ -5,7 +5,7 @@ from typing import Self
 
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.oracles.base import ExactOracle, Oracle, OracleState
 from jcmab.oracles.defaults import default_oracle
 from jcmab.oracles.exhaustive import Exhaustive

@@ -6,8 +6,8 @@ import equinox as eqx
 import jax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jcmab.algorithms.selection import SUM_TOLERANCE, argmax
-from jcmab.errors import InputError
+from jcmab.algorithms.selection.best import SUM_TOLERANCE, argmax
+from jcmab.core.errors import InputError
 from jcmab.oracles.base import ExactOracle, OracleState
 from jcmab.structures.base import Action, Structure, action_at, signed
 

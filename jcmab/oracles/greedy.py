@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab import checks
-from jcmab.algorithms.selection import SUM_TOLERANCE, argmax
+from jcmab.algorithms.selection.best import SUM_TOLERANCE, argmax
+from jcmab.core import checks
 from jcmab.lanes import KeyWords, row_numbers, runs_last, settle, take_shared
 from jcmab.oracles.base import Oracle, OracleState
 from jcmab.oracles.defaults import best_known_oracle, default_oracle, serves

@@ -5,7 +5,7 @@ from typing import Self
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab.algorithms.assignment import cheapest_matching
+from jcmab.algorithms.matching.assignment import cheapest_matching
 from jcmab.oracles.base import ExactOracle
 from jcmab.oracles.defaults import default_oracle, serves
 from jcmab.structures import Matching, Structure

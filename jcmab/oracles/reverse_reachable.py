@@ -7,8 +7,8 @@ from typing import Any, Self
 import equinox as eqx
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab import checks
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.oracles.base import Oracle, OracleState
 from jcmab.oracles.defaults import default_oracle, serves
 from jcmab.oracles.reverse_reachable_sets import bytes_needed, greedy_seeds, most_samples

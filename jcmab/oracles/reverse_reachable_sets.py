@@ -7,11 +7,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, UInt32
 
-from jcmab import addresses
-from jcmab.algorithms.coins import flip_words
-from jcmab.algorithms.reach import Reach
-from jcmab.algorithms.selection import argmax
-from jcmab.lanes import KeyWords, row_numbers, runs_last, settle, take_shared
+from jcmab.algorithms.reach.packed import Reach
+from jcmab.algorithms.selection.best import argmax
+from jcmab.lanes import KeyWords, addresses, row_numbers, runs_last, settle, take_shared
+from jcmab.random.packed_bernoulli import flip_words
 from jcmab.random.threefry import child, to_below, word
 from jcmab.structures.influence import BATCH_WORDS, Influence
 

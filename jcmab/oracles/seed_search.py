@@ -8,7 +8,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab import checks, random
+from jcmab import random
+from jcmab.core import checks
 from jcmab.oracles.base import Oracle, OracleState
 from jcmab.oracles.defaults import best_known_oracle, serves
 from jcmab.oracles.reverse_reachable_sets import (

@@ -6,7 +6,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from jcmab import checks, random
+from jcmab import random
+from jcmab.core import checks
 from jcmab.oracles.base import Oracle, OracleState
 from jcmab.structures.base import Action, Structure, either_action
 

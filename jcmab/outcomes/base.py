@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
-from jcmab import checks, lanes
-from jcmab.errors import InputError
-from jcmab.parts import Part
+from jcmab import lanes
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.parts import Part
 
 
 class Outcomes(Part):

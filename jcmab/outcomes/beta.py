@@ -4,8 +4,9 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-from jcmab import checks, lanes, random
-from jcmab.errors import InputError
+from jcmab import lanes, random
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.outcomes.base import OutcomesByArm, checked_means, like_means
 
 

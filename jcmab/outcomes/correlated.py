@@ -8,8 +8,9 @@ from jax import lax
 from jax.scipy.special import ndtr
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from jcmab import checks, lanes, random
-from jcmab.errors import InputError
+from jcmab import lanes, random
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.outcomes.base import Outcomes, checked_means, like_means
 
 MAX_MATRIX_ARMS = 4096

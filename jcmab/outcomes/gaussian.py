@@ -2,7 +2,8 @@
 
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-from jcmab import checks, lanes, random
+from jcmab import lanes, random
+from jcmab.core import checks
 from jcmab.outcomes.base import OutcomesByArm, checked_means, like_means
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from jcmab import checks
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.plot.axes import PLAIN_TEXT, count_ticks, legend, logarithmic, prepare
 from jcmab.plot.series import looks, mean_and_band, split_series
 from jcmab.tables.samples import select

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter, MaxNLocator, ScalarFormatter
 
-from jcmab.engine.files import write_atomically
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
+from jcmab.storage.atomic import write_atomically
 from jcmab.tables.samples import caveats
 
 # Users' labels are shown as they are, whatever dollar signs they hold.

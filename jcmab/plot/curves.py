@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.plot.axes import count_ticks, legend, logarithmic, prepare, quantity
 from jcmab.plot.series import DASHES, looks, mean_and_band, split_series
 from jcmab.tables.samples import select

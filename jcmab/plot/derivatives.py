@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from jcmab import checks
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.plot.axes import PLAIN_TEXT, legend, prepare
 
 _SIDES = {"left": ("from the left", "#D55E00", -0.2), "right": ("from the right", "#009E73", 0.2)}

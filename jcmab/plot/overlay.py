@@ -7,12 +7,13 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from jcmab import checks, theory
-from jcmab.engine.sweeps import policy_settings
-from jcmab.errors import InputError, unknown_name
+from jcmab import theory
+from jcmab.core import checks
+from jcmab.core.errors import InputError, unknown_name
 from jcmab.plot import curves
 from jcmab.plot.axes import legend
 from jcmab.problem import Problem
+from jcmab.runner.sweeps import policy_settings
 from jcmab.tables.samples import select
 from jcmab.theory.catalogue import BOUNDS
 

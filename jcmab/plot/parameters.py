@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from jcmab.engine.sweeps import setting_label
-from jcmab.errors import InputError, unknown_name
+from jcmab.core.errors import InputError, unknown_name
 from jcmab.plot.axes import PLAIN_TEXT, count_ticks, legend, logarithmic, prepare, quantity
 from jcmab.plot.series import Series, looks, mean_and_band, split_series
+from jcmab.runner.sweeps import setting_label
 from jcmab.tables.samples import at_round, select
 
 # A series over the parameter with its values, or a policy that does not depend on it with None.

@@ -14,8 +14,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import is_color_like, to_hex, to_rgb
 
-from jcmab.engine.sweeps import point_text
-from jcmab.errors import InputError, unknown_name
+from jcmab.core.errors import InputError, unknown_name
+from jcmab.runner.sweeps import point_text
 from jcmab.tables.estimates import estimate, tail_probabilities
 
 # Policies under their usual names look the same in every experiment: Okabe and Ito's colours.

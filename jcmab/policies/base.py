@@ -7,16 +7,17 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
-from jcmab import checks, random
-from jcmab.errors import InputError
+from jcmab import random
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.parts import Part
+from jcmab.feedback.observations import Feedback
 from jcmab.oracles.base import OracleState
 from jcmab.outcomes import Outcomes
-from jcmab.parts import Part
 from jcmab.policies.tally import Tally
 from jcmab.policies.task import Task
 from jcmab.problem import Problem
 from jcmab.structures.base import Action, Structure
-from jcmab.structures.feedback import Feedback
 
 State: TypeAlias = PyTree[Array]
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jcmab.feedback.observations import Feedback
 from jcmab.policies.base import IndexPolicy
 from jcmab.policies.tally import Tally
 from jcmab.policies.task import Task
-from jcmab.structures.feedback import Feedback
 
 
 class Moments(NamedTuple):

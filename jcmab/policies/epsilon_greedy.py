@@ -6,8 +6,9 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab import checks, random
-from jcmab.errors import InputError
+from jcmab import random
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.policies.base import IndexPolicy, IndexState
 from jcmab.policies.tally import Tally
 from jcmab.policies.task import Task

@@ -7,9 +7,10 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab import checks
-from jcmab.algorithms.selection import SUM_TOLERANCE, argmax
-from jcmab.errors import InputError
+from jcmab.algorithms.selection.best import SUM_TOLERANCE, argmax
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.feedback.observations import Feedback
 from jcmab.oracles.exhaustive import Exhaustive, listing_limit
 from jcmab.policies.base import Policy
 from jcmab.policies.klucb import exploration_level
@@ -17,7 +18,6 @@ from jcmab.policies.tally import Tally
 from jcmab.policies.task import Task
 from jcmab.structures import Explicit
 from jcmab.structures.base import Action, Structure, action_at, count_actions, signed
-from jcmab.structures.feedback import Feedback
 
 MAX_ACTIONS = 10**6
 """The most actions that `ESCB2` lists."""

@@ -6,7 +6,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab import checks
+from jcmab.core import checks
 from jcmab.lanes import runs_last
 from jcmab.policies.base import IndexPolicy
 from jcmab.policies.tally import Tally

@@ -8,13 +8,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
 
-from jcmab import checks, lanes
-from jcmab.algorithms import bitsets
-from jcmab.compensated import RunningSum
+from jcmab import lanes
+from jcmab.core import checks
+from jcmab.core.compensated import RunningSum
+from jcmab.feedback.observations import Feedback
+from jcmab.lanes import bitsets
 from jcmab.policies.base import IndexPolicy
 from jcmab.policies.task import Task
 from jcmab.schedules import Schedule, as_schedule, level_at
-from jcmab.structures.feedback import Feedback
 
 _FRACTION_BITS = 24
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jcmab.compensated import RunningSum
+from jcmab.core.compensated import RunningSum
+from jcmab.feedback.observations import Feedback
 from jcmab.policies.task import Task
-from jcmab.structures.feedback import Feedback
 
 
 class Tally(NamedTuple):

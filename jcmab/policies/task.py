@@ -4,9 +4,9 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jcmab.feedback.observations import Feedback
 from jcmab.oracles.base import Oracle, OracleState
 from jcmab.structures.base import Action, Structure
-from jcmab.structures.feedback import Feedback
 
 
 class Task(eqx.Module):

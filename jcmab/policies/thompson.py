@@ -4,10 +4,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jcmab import random
+from jcmab.feedback.observations import Feedback
 from jcmab.policies.base import IndexPolicy
 from jcmab.policies.tally import Tally
 from jcmab.policies.task import Task
-from jcmab.structures.feedback import Feedback
 
 
 class Thompson(IndexPolicy):

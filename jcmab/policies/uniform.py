@@ -2,10 +2,10 @@
 
 from jaxtyping import Array, Int, PRNGKeyArray
 
+from jcmab.feedback.observations import Feedback
 from jcmab.policies.base import Policy, State
 from jcmab.policies.task import Task
 from jcmab.structures.base import Action
-from jcmab.structures.feedback import Feedback
 
 
 class Uniform(Policy):

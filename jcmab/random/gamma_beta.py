@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float32, Int, PRNGKeyArray, UInt32
 
-from jcmab import checks
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.lanes import KeyWords, runs_last, settle
 from jcmab.random.rejection import REJECTED, until_accepted
 from jcmab.random.samplers import Shape, positions

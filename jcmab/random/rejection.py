@@ -6,8 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float32, Shaped
 
-from jcmab.algorithms import bitsets
-from jcmab.lanes import row_numbers, settle, take
+from jcmab.lanes import bitsets, row_numbers, settle, take
 
 REJECTED = -1.0
 """What a proposal gives in place of a sample, which is never negative."""

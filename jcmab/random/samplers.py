@@ -8,8 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float32, Int, Int32, PRNGKeyArray, UInt32
 
-from jcmab.algorithms import bitsets
-from jcmab.lanes import KeyWords, row_numbers, runs_last, settle
+from jcmab.lanes import KeyWords, bitsets, row_numbers, runs_last, settle
 from jcmab.random.threefry import child, threefry, to_below, to_normal, to_uniform, word
 
 Shape = int | tuple[int, ...]

@@ -11,9 +11,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab import random
-from jcmab.errors import InputError
-from jcmab.parts import Part
-from jcmab.structures.feedback import Draw, Feedback
+from jcmab.core.errors import InputError
+from jcmab.core.parts import Part
+from jcmab.feedback.observations import Draw, Feedback
 
 Action: TypeAlias = Any
 """A pytree of arrays, of the structure's choosing: arms, nodes, a mask, an order."""

@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jcmab import checks, lanes, random
-from jcmab.algorithms.ranking import ranked_top_k
-from jcmab.compensated import chance_of_either
+from jcmab import lanes, random
+from jcmab.algorithms.selection.ranking import ranked_top_k
+from jcmab.core import checks
+from jcmab.core.compensated import chance_of_either
+from jcmab.feedback.observations import Draw, Feedback, spread
 from jcmab.structures.base import Structure
 from jcmab.structures.choose import all_choices, checked_k, choice_from
-from jcmab.structures.feedback import Draw, Feedback, spread
 from jcmab.structures.smoothness import Power
 
 

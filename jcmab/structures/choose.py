@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from jcmab import checks, random
-from jcmab.algorithms.selection import top_k
-from jcmab.errors import InputError
+from jcmab import random
+from jcmab.algorithms.selection.best import top_k
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.structures.base import Structure
 
 

@@ -8,15 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jcmab.algorithms import bitsets
-from jcmab.algorithms.segments import Segments, grouped, size_order
-from jcmab.compensated import chance_of_either
-from jcmab.errors import InputError
+from jcmab.core.compensated import chance_of_either
+from jcmab.core.errors import InputError
+from jcmab.core.parts import Static
+from jcmab.feedback.observations import Draw, Feedback
 from jcmab.graphs import Graph, as_graph
-from jcmab.lanes import fold, runs_last, settle, store, take_shared
-from jcmab.parts import Static
+from jcmab.lanes import bitsets, fold, runs_last, settle, store, take_shared
+from jcmab.lanes.segments import Segments, grouped, size_order
 from jcmab.structures.choose import ChoiceOfClusters, checked_k, choice_from
-from jcmab.structures.feedback import Draw, Feedback
 from jcmab.structures.on_graph import OnGraph
 from jcmab.structures.smoothness import Power
 

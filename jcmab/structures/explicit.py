@@ -9,10 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from jcmab import checks, random
-from jcmab.errors import InputError
+from jcmab import random
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.feedback.observations import Draw, Feedback, spread
 from jcmab.structures.base import Structure
-from jcmab.structures.feedback import Draw, Feedback, spread
 from jcmab.structures.linear import Linear, action_sums
 from jcmab.structures.set_list import SetList
 from jcmab.structures.smoothness import Power

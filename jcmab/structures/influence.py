@@ -9,16 +9,17 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jcmab import checks, random
-from jcmab.algorithms.coins import flip_words
-from jcmab.algorithms.reach import Reach
-from jcmab.algorithms.selection import argmax
-from jcmab.errors import InputError
+from jcmab import random
+from jcmab.algorithms.reach.packed import Reach
+from jcmab.algorithms.selection.best import argmax
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.parts import Static
+from jcmab.feedback.observations import Draw, Feedback
 from jcmab.graphs import Graph, as_graph
 from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, take_shared
-from jcmab.parts import Static
+from jcmab.random.packed_bernoulli import flip_words
 from jcmab.structures.choose import ChoiceOfClusters, checked_k, choice_from
-from jcmab.structures.feedback import Draw, Feedback
 from jcmab.structures.influence_exact import MAX_EXACT_EDGES, AllWorlds
 from jcmab.structures.influence_theory import Clusters, reachable_edges, smoothness_constant
 from jcmab.structures.on_graph import OnGraph

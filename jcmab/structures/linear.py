@@ -10,9 +10,9 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab import lanes, random
-from jcmab.parts import Derived
+from jcmab.core.parts import Derived
+from jcmab.feedback.observations import Draw, Feedback, spread
 from jcmab.structures.base import Action, Structure
-from jcmab.structures.feedback import Draw, Feedback, spread
 from jcmab.structures.smoothness import Power
 
 _MOST_SUMMED_AT_ONCE = 2**22

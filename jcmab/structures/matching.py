@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab import checks
-from jcmab.algorithms.assignment import Tables, cheapest_matching
-from jcmab.algorithms.bipartite import Assignment, as_assignment
-from jcmab.algorithms.matching_list import list_matchings
-from jcmab.errors import InputError
+from jcmab.algorithms.matching.assignment import Tables, cheapest_matching
+from jcmab.algorithms.matching.bipartite import Assignment, as_assignment
+from jcmab.algorithms.matching.listing import list_matchings
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.parts import Static
 from jcmab.graphs import as_graph
-from jcmab.parts import Static
 from jcmab.structures.edge_names import edges_named, name_edges
 from jcmab.structures.linear import Linear
 from jcmab.structures.on_graph import OnGraph

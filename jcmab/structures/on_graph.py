@@ -2,8 +2,8 @@
 
 import equinox as eqx
 
+from jcmab.core.parts import Static
 from jcmab.graphs import Graph
-from jcmab.parts import Static
 from jcmab.structures.base import Structure
 
 

@@ -9,15 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab import checks, random
-from jcmab.algorithms import path_listing
-from jcmab.algorithms.cheapest_path import Detours, cheapest_path, edges_around
+from jcmab import random
 from jcmab.algorithms.digraph import Digraph
-from jcmab.algorithms.longest_path import Dag, longest_path
-from jcmab.algorithms.routes import Arcs
-from jcmab.errors import InputError
+from jcmab.algorithms.paths import listing as path_listing
+from jcmab.algorithms.paths.cheapest_path import Detours, cheapest_path, edges_around
+from jcmab.algorithms.paths.longest_path import Dag, longest_path
+from jcmab.algorithms.paths.routes import Arcs
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.parts import Static
 from jcmab.graphs import Graph, as_graph
-from jcmab.parts import Static
 from jcmab.structures.edge_names import as_text, edges_named, name_edges, node_named
 from jcmab.structures.linear import Linear
 from jcmab.structures.on_graph import OnGraph

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from jcmab import checks, random
-from jcmab.errors import InputError
+from jcmab import random
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 
 MAX_ENTRIES = 2**28
 """The most sets times the size of the largest one."""

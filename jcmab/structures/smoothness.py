@@ -2,8 +2,8 @@
 
 from jaxtyping import Array, Float
 
-from jcmab import checks
-from jcmab.parts import Part
+from jcmab.core import checks
+from jcmab.core.parts import Part
 
 
 class Power(Part):

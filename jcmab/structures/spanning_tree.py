@@ -7,12 +7,12 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jcmab import checks
-from jcmab.algorithms.boruvka import Incidence, best_forest
-from jcmab.algorithms.forest_listing import all_forests, forest_size
-from jcmab.errors import InputError
+from jcmab.algorithms.forests.boruvka import Incidence, best_forest
+from jcmab.algorithms.forests.listing import all_forests, forest_size
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.parts import Static
 from jcmab.graphs import as_graph
-from jcmab.parts import Static
 from jcmab.structures.edge_names import edges_named, name_edges
 from jcmab.structures.linear import Linear
 from jcmab.structures.on_graph import OnGraph

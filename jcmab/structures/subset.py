@@ -7,8 +7,8 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab import checks
-from jcmab.algorithms.selection import top_k
+from jcmab.algorithms.selection.best import top_k
+from jcmab.core import checks
 from jcmab.structures.choose import all_choices, checked_k, choice_from
 from jcmab.structures.linear import Linear
 

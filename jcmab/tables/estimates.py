@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from jcmab.errors import InputError, unknown_name
+from jcmab.core.errors import InputError, unknown_name
 
 
 class Estimate(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jcmab.engine.files import write_atomically
+from jcmab.storage.atomic import write_atomically
 
 _CONTEXT = ("variable", "baseline", "level", "round", "instances", "runs", "error_over", "note")
 _FOUR_DIGITS = ".4g"

@@ -5,7 +5,7 @@ from numbers import Real
 import numpy as np
 import xarray as xr
 
-from jcmab.errors import InputError, unknown_name
+from jcmab.core.errors import InputError, unknown_name
 
 
 def select(result: xr.Dataset, variable: str, axis: str = "round") -> xr.DataArray:

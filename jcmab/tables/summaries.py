@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jcmab.errors import InputError, unknown_name
+from jcmab.core.errors import InputError, unknown_name
 from jcmab.tables.estimates import Estimate, estimate
 from jcmab.tables.samples import at_round, caveats, select
 

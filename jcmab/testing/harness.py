@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jcmab import checks
-from jcmab.errors import InputError
-from jcmab.parts import single_precision
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.precision import single_precision
+from jcmab.core.tracing import with_own_constants
 from jcmab.structures.base import Action, Structure
-from jcmab.tracing import jit
 
 LISTING_LIMIT = 10_000
 """The most actions that a check compares with."""
@@ -67,7 +67,7 @@ def run_purely(
         def one_run(shared: Any, words: Array, *rest: Any) -> Any:
             return step(shared, jax.random.wrap_key_data(words, impl="threefry2x32"), *rest)
 
-        batched = jit(jax.vmap(one_run, (None, 0, *[0] * len(per_run))))
+        batched = jax.jit(with_own_constants(jax.vmap(one_run, (None, 0, *[0] * len(per_run)))))
         try:
             return batched.lower(shared, keys[0], *per_run)
         except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:

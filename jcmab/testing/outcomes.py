@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jcmab import checks
+from jcmab.core import checks
 from jcmab.outcomes import Outcomes
 from jcmab.testing.harness import require, require_kind, run_purely
 

@@ -9,10 +9,11 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from jcmab import checks, random
+from jcmab import random
+from jcmab.core import checks
+from jcmab.core.errors import InputError
 from jcmab.engine.loop import draw_outcomes
 from jcmab.engine.rollout import prepared
-from jcmab.errors import InputError
 from jcmab.outcomes import Bernoulli, Beta
 from jcmab.policies import IndexPolicy, Policy
 from jcmab.policies.base import declared_range

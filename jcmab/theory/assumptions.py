@@ -3,7 +3,8 @@
 import jax
 import jax.numpy as jnp
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
+from jcmab.core.programs import jit
 from jcmab.outcomes import Bernoulli, Gaussian
 from jcmab.policies import CUCB, EpsilonGreedy
 from jcmab.policies.base import declared_range, range_holds
@@ -12,7 +13,6 @@ from jcmab.structures import Cascade, Power, Subset
 from jcmab.theory import formulas
 from jcmab.theory.case import Case, scale_of
 from jcmab.theory.evidence import why_no_gaps
-from jcmab.tracing import jit
 
 Reason = str | None
 

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from jcmab.compensated import RunningSum
+from jcmab.core.compensated import RunningSum
+from jcmab.core.errors import InputError
 from jcmab.engine.recording import Recorder, Round
-from jcmab.errors import InputError
 from jcmab.oracles.unreliable import UnreliableState
 from jcmab.policies import CUCB, Policy, Task
 from jcmab.policies.tally import Tally

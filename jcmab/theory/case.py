@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Array, Float
 
-from jcmab import checks
+from jcmab.core import checks
 from jcmab.outcomes import CorrelatedGaussian, Gaussian
 from jcmab.policies import CUCB, EpsilonGreedy, Policy
 from jcmab.policies.base import checked_policy, span_of

@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jcmab import checks
-from jcmab.errors import InputError
-from jcmab.own_code import with_current_traces
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.precision import float64
+from jcmab.core.programs import entry_point, jit
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
@@ -31,7 +32,6 @@ from jcmab.theory.evidence import (
 from jcmab.theory.regret_bounds import case_for
 from jcmab.theory.search.listing import Listing
 from jcmab.theory.thresholds import Smoothness
-from jcmab.tracing import float64, jit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -156,7 +156,7 @@ class _Expansion:
             )
 
 
-@with_current_traces
+@entry_point
 def sensitivity(
     problem: Problem,
     horizon: float,

@@ -12,14 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool
 
-from jcmab import checks
+from jcmab.core import checks
+from jcmab.core.programs import jit
 from jcmab.problem import Problem, checked_problem
 from jcmab.structures import Cascade, Structure, Subset
 from jcmab.structures.base import signed
 from jcmab.theory.allocation import Allocation
 from jcmab.theory.search.choose import Means, Search
 from jcmab.theory.search.witnesses import NONE, Rule, Witnesses, padded
-from jcmab.tracing import jit
 
 Facts = dict[str, Any]
 """The optimum, the gaps under the names of `Gaps`, and what the bounds of other papers read."""

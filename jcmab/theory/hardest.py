@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jcmab import checks
-from jcmab.errors import InputError
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.precision import float64
+from jcmab.core.programs import entry_point, jit
 from jcmab.outcomes.base import like_means
-from jcmab.own_code import with_current_traces
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.structures import Structure
@@ -21,13 +22,12 @@ from jcmab.theory.evidence import TOLERANCE, Evidence, Instance, facts_of, padde
 from jcmab.theory.regret_bounds import case_for
 from jcmab.theory.search.choose import Means
 from jcmab.theory.search.witnesses import Rule
-from jcmab.tracing import float64, jit
 
 _LAST_RATE, _SETTLING_RATE = 1e-4, 1e-2
 _RIDGES, _SETTLING_STEPS, _RECENT_SLOPES = 3, 100, 50
 
 
-@with_current_traces
+@entry_point
 def hardest_instance(
     problem: Problem,
     horizon: float,

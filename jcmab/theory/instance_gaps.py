@@ -7,16 +7,16 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jcmab.checks import is_traced
-from jcmab.errors import InputError
-from jcmab.own_code import with_current_traces
+from jcmab.core.checks import is_traced
+from jcmab.core.errors import InputError
+from jcmab.core.precision import float64
+from jcmab.core.programs import entry_point
 from jcmab.problem import Problem
 from jcmab.structures.base import count_actions, signed
 from jcmab.theory.evidence import Finder, Instance, checked_alpha, stacked_facts, why_no_gaps
 from jcmab.theory.precision import concrete, in_float64
 from jcmab.theory.search.choose import search_for
 from jcmab.theory.search.listing import Listing, listing_limit
-from jcmab.tracing import float64
 
 MAX_TABLE = 10**8
 """The most actions times arms in a table of `action_gaps`."""
@@ -59,7 +59,7 @@ class ActionGaps(NamedTuple):
     clusters: Bool[np.ndarray, "actions clusters"]
 
 
-@with_current_traces
+@entry_point
 def gaps(problem: Problem, *, alpha: float | None = None) -> Gaps:
     """The least and the greatest gap of a problem, of each arm and of each cluster, in float64.
 
@@ -91,7 +91,7 @@ def gaps(problem: Problem, *, alpha: float | None = None) -> Gaps:
     return Gaps(**in_float64(values, inputs), note=note)
 
 
-@with_current_traces
+@entry_point
 def action_gaps(problem: Problem, *, alpha: float | None = None) -> ActionGaps:
     """The reward, gap, arms and clusters of every action, up to 10^8 actions times arms."""
     alpha = _defined_alpha(problem, alpha)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jcmab import checks
-from jcmab.errors import InputError
-from jcmab.own_code import with_current_traces
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.precision import float64
+from jcmab.core.programs import entry_point, jit
 from jcmab.policies import CUCB
 from jcmab.problem import Problem
 from jcmab.schedules import level_at
@@ -16,7 +17,6 @@ from jcmab.theory.audit import PARTS
 from jcmab.theory.case import Case
 from jcmab.theory.instance_gaps import action_gaps, gaps
 from jcmab.theory.thresholds import Smoothness, under_sampled_integral, under_sampled_sum
-from jcmab.tracing import float64, jit
 
 # A run adds its gaps up in float32.
 _ROUNDING = 1e-4
@@ -31,7 +31,7 @@ class UnderSampledBounds(NamedTuple):
     """Sum (28), which is H of its least and greatest gap."""
 
 
-@with_current_traces
+@entry_point
 def under_sampled_bounds(
     problem: Problem,
     horizon: float,

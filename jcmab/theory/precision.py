@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jcmab import checks
-from jcmab.errors import InputError
-from jcmab.tracing import float64
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.precision import float64
 
 Tree = TypeVar("Tree")
 

@@ -7,10 +7,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from jcmab import checks
-from jcmab.checks import is_traced
-from jcmab.errors import InputError, unknown_name
-from jcmab.own_code import with_current_traces
+from jcmab.core import checks
+from jcmab.core.checks import is_traced
+from jcmab.core.errors import InputError, unknown_name
+from jcmab.core.precision import float64
+from jcmab.core.programs import entry_point, jit
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.theory.case import Case, Inputs, Setting
@@ -18,7 +19,6 @@ from jcmab.theory.catalogue import BOUNDS, Terms
 from jcmab.theory.evidence import Facts, stacked_facts
 from jcmab.theory.precision import in_float64
 from jcmab.theory.thresholds import Smoothness
-from jcmab.tracing import float64, jit
 
 
 class NoSuchBound(InputError, KeyError):
@@ -72,7 +72,7 @@ class Bounds(Mapping[str, Any]):
         return "\n".join([*lines, f"({len(self.omitted)} left out; see .omitted)"])
 
 
-@with_current_traces
+@entry_point
 def bounds(
     problem: Problem,
     horizon: Any,

@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.structures.smoothness import Power
 
 Smoothness = Callable[[Any], Any]

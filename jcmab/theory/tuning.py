@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jcmab import checks
-from jcmab.errors import InputError
-from jcmab.own_code import with_current_traces
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.precision import float64
+from jcmab.core.programs import entry_point, jit
 from jcmab.policies import CUCB, EpsilonGreedy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
@@ -20,14 +21,13 @@ from jcmab.theory.case import Case, Setting
 from jcmab.theory.catalogue import BOUNDS, Terms
 from jcmab.theory.evidence import Facts
 from jcmab.theory.regret_bounds import case_for
-from jcmab.tracing import float64, jit
 
 # Closer to 1, a float64 c keeps under four digits of c - 1.
 _LEAST_EXCESS, _GREATEST_EXCESS = 1e-12, 100.0
 _C_STEPS = 200
 
 
-@with_current_traces
+@entry_point
 def tune_zeta(problem: Problem, horizon: float, policy: CUCB | None = None, **assumed: Any) -> CUCB:
     """CUCB with the schedule `Zeta(c)` whose bound is least at `horizon`.
 
@@ -46,7 +46,7 @@ def tune_zeta(problem: Problem, horizon: float, policy: CUCB | None = None, **as
         return with_c(float(_best_c("zeta", case.setting(case.known), case.facts, float(horizon))))
 
 
-@with_current_traces
+@entry_point
 def epsilon_greedy(
     problem: Problem, c: float, policy: EpsilonGreedy | None = None, **assumed: Any
 ) -> EpsilonGreedy:
@@ -59,7 +59,7 @@ def epsilon_greedy(
         return _with_gamma(case_for("epsilon_greedy", problem, 2, _exploring(policy), **assumed), c)
 
 
-@with_current_traces
+@entry_point
 def tune_epsilon_greedy(
     problem: Problem, horizon: float, policy: EpsilonGreedy | None = None, **assumed: Any
 ) -> EpsilonGreedy:

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from jcmab.algorithms.bipartite import as_assignment
-from jcmab.algorithms.matching_list import list_matchings
+from jcmab.algorithms.matching.bipartite import as_assignment
+from jcmab.algorithms.matching.listing import list_matchings
 
 
 def largest_matchings(edges):

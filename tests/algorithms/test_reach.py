@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from jcmab.algorithms.reach import Reach
+from jcmab.algorithms.reach.packed import Reach
 from tests.reference.influence import activated
 
 RNG = np.random.default_rng(0)

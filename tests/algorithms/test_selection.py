@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jcmab.algorithms.selection import argmax, top_k
-from jcmab.algorithms.threshold import as_ordered_integers, kth_largest
+from jcmab.algorithms.selection.best import argmax, top_k
+from jcmab.algorithms.selection.threshold import as_ordered_integers, kth_largest
 
 HUGE = np.finfo(np.float32).max
 AWKWARD = np.array([-np.inf, -HUGE, -1, -1e-30, -0.0, 0.0, 1e-30, 2, 2 + 3e-7, HUGE, np.inf])

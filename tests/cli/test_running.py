@@ -15,9 +15,10 @@ from jax.experimental.compilation_cache import compilation_cache
 
 import jcmab as jc
 from jcmab.cli import figures, folder
-from jcmab.engine import compiling, storage
-from jcmab.engine.batch import Batch
 from jcmab.experiment import read_experiment
+from jcmab.runner import compiling
+from jcmab.runner.batch import Batch
+from jcmab.storage import results as storage
 
 OUTPUTS = {"experiment.id", "regret.png", "result.nc", "summary.csv"}
 

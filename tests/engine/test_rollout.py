@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jcmab as jc
-from tests.engine.experiments import MEANS, top_two, zeta
+from tests.runner.experiments import MEANS, top_two, zeta
 
 CURVES = ("regret", "reward", "approx_regret", "positive_regret")
 

@@ -5,8 +5,8 @@ import pytest
 
 import jcmab as jc
 from jcmab import examples
-from jcmab.descriptions import describe, restore
 from jcmab.experiment import catalogue, read_experiment
+from jcmab.storage.descriptions import describe, restore
 
 SUBSET = 'type = "Subset", num_arms = 3, k = 2'
 COINS = 'type = "Bernoulli", means = [0.2, 0.5, 0.8]'

@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.graphs import as_graph
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.graphs import as_graph, edge_means
 
 KARATE = nx.karate_club_graph()

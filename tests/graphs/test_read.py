@@ -7,7 +7,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.graphs import read_graph
 
 EDGES = [(1, 2), (2, 3), (3, 1), (3, 4), (4, 1), (2, 4)]

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import jcmab as jc
-from jcmab.parts import single_precision
+from jcmab.core.precision import single_precision
 
 LATENCIES = jc.outcomes.Beta([10, 20, 30, 45, 50], [1, 2, 20, 9, 1], low=10, high=50)
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import jcmab as jc
-from jcmab.descriptions import describe, restore
 from jcmab.outcomes import Bernoulli, CorrelatedBernoulli, Drifting, Gaussian, Switching
+from jcmab.storage.descriptions import describe, restore
 
 HORIZON = 60
 ROUNDS = np.arange(1, HORIZON + 1)

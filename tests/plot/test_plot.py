@@ -10,7 +10,7 @@ from scipy import stats
 
 import jcmab as jc
 from jcmab import plot
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from tests.plot.synthetic import synthetic
 
 AWKWARD = ("$x", "_a", "50% & up", r"$\nothing^$")

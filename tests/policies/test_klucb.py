@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import jcmab as jc
-from jcmab.compensated import RunningSum
-from jcmab.parts import single_precision
+from jcmab.core.compensated import RunningSum
+from jcmab.core.precision import single_precision
 from jcmab.policies import KLUCB, Tally
 from tests.reference import indices
 from tests.reference.replay import played

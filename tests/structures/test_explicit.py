@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.structures import Explicit, Power
 
 SUPER_ARMS = [[0], [3, 1, 0], [1, 2, 3], [3, 1]]

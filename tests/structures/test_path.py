@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import jcmab as jc
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.graphs import as_graph
 from jcmab.structures import Path
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import jcmab as jc
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.structures import SpanningTree
 
 DATA = Path(__file__).parents[3] / "shared" / "data"

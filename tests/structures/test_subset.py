@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
 from jcmab.structures import Subset
 
 

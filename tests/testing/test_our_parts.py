@@ -2,8 +2,8 @@ import jax
 import pytest
 
 import jcmab as jc
+from jcmab.core.precision import single_precision
 from jcmab.engine.rollout import prepared
-from jcmab.parts import single_precision
 from tests.testing import catalogue
 from tests.testing.catalogue import ORACLES, OUTCOMES, PAIRS, POLICIES, STRUCTURES, problem_on
 

@@ -8,8 +8,9 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from jcmab.core.precision import single_precision
+from jcmab.core.programs import jit
 from jcmab.oracles import ExactOracle
-from jcmab.parts import single_precision
 from jcmab.problem import Problem
 from jcmab.structures import Cascade, Influence, Matching, Path, SpanningTree, Structure, Subset
 from jcmab.structures.base import signed
@@ -24,7 +25,6 @@ from jcmab.theory.search.witnesses import (
     Rule,
     Witnesses,
 )
-from jcmab.tracing import jit
 
 Means = Float[np.ndarray, " arms"]
 Search = Callable[[Means, Rule], Found]

@@ -8,7 +8,8 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jcmab.errors import InputError
+from jcmab.core.errors import InputError
+from jcmab.core.programs import jit
 from jcmab.structures import Explicit
 from jcmab.structures.base import Action, Structure, count_actions, signed
 from jcmab.theory.search.witnesses import (
@@ -20,7 +21,6 @@ from jcmab.theory.search.witnesses import (
     Witnesses,
     padded,
 )
-from jcmab.tracing import jit
 
 MAX_ACTIONS = 10**7
 """The most actions that are listed for gaps."""

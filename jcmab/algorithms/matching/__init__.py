@@ -1,0 +1,1 @@
+"""Largest matchings of a bipartite graph."""

@@ -1,0 +1,1 @@
+"""What live edges lead to from a set of nodes."""

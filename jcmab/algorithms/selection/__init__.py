@@ -1,0 +1,1 @@
+"""The best one, or the best k, of a list of scores."""

@@ -1,0 +1,1 @@
+"""What every part builds on: the base class, checks, errors, precision and tracing."""

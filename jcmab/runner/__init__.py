@@ -1,0 +1,1 @@
+"""The host around the compiled loop: jobs, batches, devices and progress."""

@@ -1,0 +1,87 @@
+"""One batch of runs on its way to the horizon, a stretch of rounds at a time."""
+
+import time
+from typing import Any
+
+import jax
+import numpy as np
+
+from jcmab.runner.jobs import Job
+from jcmab.storage.checkpoints import Fields
+
+_SECONDS_PER_CALL = 0.25
+"""Short enough for Ctrl-C and the progress bar, long enough that calls cost nothing."""
+
+
+class Batch:
+    """The state of a batch and its readings so far. Where stretches end changes no result."""
+
+    def __init__(self, job: Job, number: int):
+        self.job, self.number = job, number
+        self.played = 0
+        self.state: Any = job.empty_state()
+        self.readings = {
+            name: np.empty((job.width, len(job.rounds), *like.shape[1:]), like.dtype)
+            for name, like in job.shapes[1].items()
+        }
+        self.finals: dict[str, np.ndarray] = {}
+        self._lanes: Any = None
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it has reached the horizon."""
+        return self.played == self.job.rounds[-1]
+
+    @property
+    def _recorded(self) -> int:
+        return int(np.searchsorted(self.job.rounds, self.played, side="right"))
+
+    def advance(self) -> None:
+        """Play the next stretch."""
+        job, first = self.job, self._recorded
+        executable, began = job.program.compiled(), time.perf_counter()
+        self._lanes = self._lanes or job.lanes(self.number)
+        ahead = job.rounds[first : first + job.stops_per_call]
+        until = min(self.played + job.rounds_per_call, int(ahead[-1]))
+        stops = np.full(job.stops_per_call, until, np.int32)
+        stops[: len(ahead)] = np.minimum(ahead, until)
+        self.state, readings, finals = executable(
+            job.loop_on_devices, self._lanes, self.state, np.int32(self.played), stops
+        )
+        stretch, self.played = until - self.played, until
+        for name, values in readings.items():
+            self.readings[name][:, first : self._recorded] = np.asarray(values)[
+                :, : self._recorded - first
+            ]
+        if self.is_finished:
+            self.finals = jax.device_get(finals)
+        pace = _SECONDS_PER_CALL * stretch / (time.perf_counter() - began)
+        job.rounds_per_call = int(np.clip(pace, 1, 16 * max(stretch, job.rounds_per_call)))
+
+    def fields(self) -> Fields:
+        """The arrays that a checkpoint keeps. Later stretches leave them unchanged."""
+        fields = {f"reading/{k}": v[:, : self._recorded] for k, v in self.readings.items()}
+        fields |= {f"final/{name}": values for name, values in self.finals.items()}
+        fields["played"] = np.array(self.played)
+        return fields if self.is_finished else fields | self._state_fields()
+
+    def restore(self, fields: Fields) -> bool:
+        """Go on from saved `fields`, if they fit this batch's state."""
+        played, expected = int(fields["played"]), self._state_fields()
+        if played < self.job.rounds[-1]:
+            for name, like in expected.items():
+                saved = fields.get(name)
+                if saved is None or (saved.shape, saved.dtype) != (like.shape, like.dtype):
+                    return False
+            leaves = [fields[name] for name in expected]
+            self.state = jax.tree.unflatten(jax.tree.structure(self.state), leaves)
+        self.played = played
+        for name, values in self.readings.items():
+            values[:, : self._recorded] = fields[f"reading/{name}"]
+        if self.is_finished:
+            self.finals = {name: fields[f"final/{name}"] for name in self.job.shapes[2]}
+        return True
+
+    def _state_fields(self) -> Fields:
+        leaves = jax.tree.leaves_with_path(self.state)
+        return {f"state/{jax.tree_util.keystr(path)}": leaf for path, leaf in leaves}

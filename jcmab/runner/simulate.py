@@ -1,0 +1,184 @@
+"""The host around the compiled loop: checks, batches, devices, checkpoints and labels."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jax
+
+from jcmab._version import __version__
+from jcmab.core import checks
+from jcmab.core.errors import InputError
+from jcmab.core.precision import single_precision
+from jcmab.core.programs import entry_point
+from jcmab.engine.curves import MAX_HORIZON, checkpoint_rounds
+from jcmab.engine.loop import make_loop
+from jcmab.engine.recording import NAMED, Recorder, as_recorders
+from jcmab.engine.rollout import prepared
+from jcmab.engine.scoring import BASELINES
+from jcmab.engine.streams import seed_words
+from jcmab.problem import Problem
+from jcmab.runner.jobs import Instances, Job, sharing_a_loop
+from jcmab.runner.planning import Hardware
+from jcmab.runner.results import Results, check_labels
+from jcmab.runner.sweeps import Setting, Sweep, policy_settings
+from jcmab.runner.workers import Runner
+from jcmab.storage.checkpoints import Journal, cache_folder
+from jcmab.storage.descriptions import describe
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@entry_point
+def simulate(
+    problem: Problem | Sweep,
+    policies: Any,
+    horizon: int,
+    runs: int = 100,
+    seed: Any = 0,
+    *,
+    checkpoints: Any = None,
+    record: Any = (),
+    baseline: str = "optimum",
+    resume: bool | str | os.PathLike[str] = True,
+    shard: tuple[int, int] | None = None,
+    progress: bool | None = None,
+    devices: Any = None,
+    tile: int | None = None,
+    unroll: int = 1,
+    compiler_options: dict[str, Any] | None = None,
+) -> "xr.Dataset":
+    """Run each policy `runs` times on each instance, on all cores or devices.
+
+    Args:
+        problem: A `Problem`, or a `sweep` of them.
+        policies: A policy or a `sweep` of them, or a list or a dict by name of either.
+        horizon: The number of rounds.
+        runs: The number of independent runs on each instance.
+        seed: An integer or a JAX key. With the instance, run and round, it fixes all randomness.
+        checkpoints: The rounds to record, or how many; by default 200. The horizon is always one.
+        record: More variables: "realised_reward", "pulls", "observations", "actions", "played",
+            or a `Recorder`. With "actions" or "played", every round is recorded by default.
+        baseline: What `regret` is measured against: the "optimum", or the answer of the "oracle"
+            for the true means.
+        resume: Whether a long simulation saves its progress, so that the same call goes on after
+            an interruption. Progress is kept in the user's cache folder until the call returns,
+            or in the folder given here until you delete it.
+        shard: (i, n) runs only the i-th of n shares of the runs, from 1. `merge` joins them.
+        progress: Whether to show a bar; by default on long work in a terminal or notebook.
+        devices: By default, all local ones.
+        tile: The number of runs in one batch; by default it follows the device.
+        unroll: The number of rounds in one pass of the compiled loop, for accelerators.
+        compiler_options: Further options for XLA.
+
+    Returns:
+        A dataset with `regret`, `reward`, `approx_regret` and `positive_regret` over `policy`,
+        `instance`, `run` and `round`, and with `optimum`, `optimum_is_exact` and `best_action`.
+    """
+    horizon, runs = checks.whole("horizon", horizon, high=MAX_HORIZON), checks.whole("runs", runs)
+    words = seed_words(seed)
+    _check_concrete(words)
+    seed = int(words.high) << 32 | int(words.low)
+    baseline = checks.choice("baseline", baseline, BASELINES)
+    unroll = checks.whole("unroll", unroll, high=64)
+    tile = None if tile is None else checks.whole("tile", tile)
+    if not isinstance(resume, bool | str | os.PathLike):
+        raise InputError(f"resume must be true, false or a folder, not {resume!r}.")
+    options = {} if compiler_options is None else compiler_options
+    checks.instance("compiler_options", options, dict, '{"xla_cpu_enable_fast_math": False}')
+    problems, settings = Sweep.of(problem), policy_settings(policies)
+    recorders = as_recorders(record)
+    check_labels(problems, settings, recorders)
+    rounds = checkpoint_rounds(horizon, checkpoints, recorders)
+    hardware = Hardware.of(devices)
+    shard = _checked_shard(shard, runs)
+    own_runs = _share(range(runs), shard[0] - 1, shard[1])
+    by_process = [_share(own_runs, i, jax.process_count()) for i in range(jax.process_count())]
+    local_runs = by_process[jax.process_index()]
+
+    jobs = []
+    for place, one in enumerate(problems.parts):
+        ready = [prepared(one, setting.policy, recorders, horizon) for setting in settings]
+        _check_concrete(one, ready)
+        if one.outcomes.num_instances != problems.parts[0].outcomes.num_instances:
+            raise InputError("The problems of a sweep must all have the same number of instances.")
+        ready, instances = list(map(single_precision, ready)), Instances(one, baseline, horizon)
+        static = seed_words(seed), single_precision(recorders), horizon, baseline, unroll
+        for group in sharing_a_loop(ready):
+            loop = make_loop(instances.cast, ready[group[0]], *static)
+            members = [ready[member] for member in group]
+            work = local_runs, rounds, hardware, options
+            jobs.append(Job(loop, instances, place, members, group, *work))
+    results = Results(jobs, len(settings))
+    for job in jobs:
+        job.plan(tile)
+
+    experiment = _experiment(problems, settings, recorders) | {
+        "horizon": horizon,
+        "runs": runs,
+        "seed": seed,
+        "checkpoints": describe(checkpoints),
+        "baseline": baseline,
+    }
+    text = json.dumps(experiment)
+    root = cache_folder() / "checkpoints" if isinstance(resume, bool) else Path(resume)
+    journal = Journal(root, f"{text} {local_runs}") if resume else None
+    runner = Runner(jobs, results.collect, journal, has_own_code='"python":' in text)
+    runner.run(hardware.workers, progress)
+    if journal and resume is not True:
+        journal.save_unless_brief()
+    if len(by_process) > 1:
+        results.gather(by_process)
+    attributes = {
+        "horizon": horizon,
+        "runs": runs,
+        "seed": str(seed),
+        "baseline": baseline,
+        "experiment": text,
+        "jcmab_version": __version__,
+        "jax_version": jax.__version__,
+        "device": hardware.name,
+    } | ({"shard": f"{shard[0]}/{shard[1]}"} if shard[1] > 1 else {})
+    dataset = results.dataset(problems, settings, own_runs, attributes)
+    if journal and resume is True:
+        journal.discard()
+    return dataset
+
+
+def _checked_shard(shard: Any, runs: int) -> tuple[int, int]:
+    if shard is None:
+        return 1, 1
+    if not isinstance(shard, tuple | list) or len(shard) != 2:
+        raise InputError(f"shard must be (i, n), for the i-th of n shares, not {shard!r}.")
+    count = checks.whole(f"The number of shards of {runs} runs", shard[1], high=runs)
+    return checks.whole("The number of the shard", shard[0], high=count), count
+
+
+def _share(runs: range, index: int, count: int) -> range:
+    """One of `count` nearly equal parts of `runs`. Only the last ones can be empty."""
+    return runs[-(-index * len(runs) // count) : -(-(index + 1) * len(runs) // count)]
+
+
+def _check_concrete(*values: Any) -> None:
+    if checks.is_traced(values):
+        raise InputError("simulate cannot run inside jit, vmap or grad. Use jc.rollout there.")
+
+
+def _experiment(
+    problems: Sweep, settings: list[Setting], recorders: tuple[Recorder, ...]
+) -> dict[str, Any]:
+    """The parts of the experiment as plain data, from which `rerun` builds them again."""
+    names = {kind: name for name, kind in NAMED.items()}
+    return {
+        "problems": [
+            {"point": point, "problem": describe(problem)}
+            for point, problem in zip(problems.points, problems.parts, strict=True)
+        ],
+        "policies": [
+            {"label": s.label, "family": s.family, "point": s.point, "policy": describe(s.policy)}
+            for s in settings
+        ],
+        "record": [names.get(type(recorder)) or describe(recorder) for recorder in recorders],
+    }

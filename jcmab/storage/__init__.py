@@ -1,0 +1,1 @@
+"""Files: results, checkpoints, descriptions of experiments, and atomic writes."""

@@ -3,6 +3,7 @@
 from jcmab.lanes.kernels import (
     KeyWords,
     fold,
+    per_run,
     pick,
     row_numbers,
     runs_last,
@@ -16,6 +17,7 @@ from jcmab.lanes.kernels import (
 __all__ = [
     "KeyWords",
     "fold",
+    "per_run",
     "pick",
     "row_numbers",
     "runs_last",

@@ -16,6 +16,7 @@ from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Int, PRNGKeyArray, Shaped, UInt32
 
 from jcmab.core.errors import InputError
+from jcmab.core.tracing import standard_settings
 from jcmab.lanes import addresses
 
 _FOLD_WIDTH = 8
@@ -41,7 +42,7 @@ class KeyWords(NamedTuple):
 class _ForOneRun(Protocol):
     kernel: Callable[..., Any]
 
-    def __call__(self, shared: Any, /, *per_run: Any, **static: Any) -> Any: ...
+    def __call__(self, *arguments: Any, **static: Any) -> Any: ...
 
 
 def runs_last(kernel: Callable[..., Any]) -> _ForOneRun:
@@ -66,9 +67,18 @@ def runs_last(kernel: Callable[..., Any]) -> _ForOneRun:
         # custom_vmap has no reverse mode, so derivatives take the plain function.
         differentiable = jax.custom_jvp(batching)
         differentiable.defjvp(partial(jax.jvp, alone))
-        return differentiable(shared, jax.tree.map(_as_kernel_input, per_run))
+        with standard_settings():
+            return differentiable(shared, jax.tree.map(_as_kernel_input, per_run))
 
     function = cast(_ForOneRun, for_one_run)
+    function.kernel = kernel
+    return function
+
+
+def per_run(kernel: Callable[..., Any]) -> _ForOneRun:
+    """`runs_last` for a `kernel(*per_run, **static)` whose runs have nothing in common."""
+    with_shared = runs_last(lambda _, *arrays, **static: kernel(*arrays, **static))
+    function = cast(_ForOneRun, wraps(kernel)(lambda *x, **static: with_shared(None, *x, **static)))
     function.kernel = kernel
     return function
 
@@ -85,7 +95,9 @@ def _batch_as_lanes(plain: Callable[..., Any], on_lanes: Callable[..., Any]) -> 
     """`plain`, whose `vmap` moves the batch last and calls `on_lanes`."""
     function = custom_vmap(plain)
 
+    # The rule runs when the caller's `vmap` does, under the caller's settings.
     @function.def_vmap
+    @standard_settings()
     def rule(size: int, batched: Any, shared: Any, per_run: Any) -> Any:
         def last(x: Array, is_batched: bool) -> Array:
             if is_batched:
@@ -184,21 +196,21 @@ def row_numbers(rows: int, dtype: Any = jnp.int32) -> Int[Array, "rows 1"]:
     return lax.broadcasted_iota(dtype, (rows, 1), 0)
 
 
-@runs_last
-def _total(_: None, terms: Shaped[Array, "terms *rest lanes"]) -> Shaped[Array, "*rest lanes"]:
+@per_run
+def _total(terms: Shaped[Array, "terms *rest lanes"]) -> Shaped[Array, "*rest lanes"]:
     return fold(jnp.add, terms)
 
 
 def total(terms: Shaped[Array, "terms *rest"]) -> Shaped[Array, "*rest"]:
     """One run's sum over its first axis, in the fixed order of `fold`."""
-    return _total(None, terms)
+    return _total(terms)
 
 
-@runs_last
-def _pick(_: None, table: Shaped[Array, "rows lanes"], rows: Int[Array, "*slots lanes"]) -> Array:
+@per_run
+def _pick(table: Shaped[Array, "rows lanes"], rows: Int[Array, "*slots lanes"]) -> Array:
     return take(table, rows)
 
 
 def pick(table: Shaped[Array, " rows"], rows: Int[Array, "*slots"] | None) -> Array:
     """One run's `table[rows]`, or the whole table for None."""
-    return table if rows is None else _pick(None, table, rows)
+    return table if rows is None else _pick(table, rows)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jcmab.core import checks
-from jcmab.lanes import runs_last
+from jcmab.lanes import per_run
 from jcmab.policies.base import IndexPolicy
 from jcmab.policies.tally import Tally
 from jcmab.policies.task import Task
@@ -30,7 +30,7 @@ class KLUCB(IndexPolicy):
     ) -> Float[Array, " arms"]:
         budget = exploration_level(t, self.c) / statistics.sizes
         if self.variance is None:
-            bound = _bernoulli_bound(None, statistics.means, budget)
+            bound = _bernoulli_bound(statistics.means, budget)
         else:
             bound = statistics.means + jnp.sqrt(budget / 2)
         return jnp.where(statistics.seen, bound, jnp.inf)
@@ -42,9 +42,9 @@ def exploration_level(t: Int[Array, ""], c: Float[Array, ""]) -> Float[Array, ""
     return log_t + c * jnp.log(jnp.maximum(log_t, 1))
 
 
-@runs_last
+@per_run
 def _bernoulli_bound(
-    _: None, mean: Float[Array, "arms lanes"], budget: Float[Array, "arms lanes"]
+    mean: Float[Array, "arms lanes"], budget: Float[Array, "arms lanes"]
 ) -> Float[Array, "arms lanes"]:
     """The largest q with kl(mean, q) <= budget, to about the precision of float32.
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Float32, Int, PRNGKeyArray, UInt32
 
 from jcmab.core import checks
 from jcmab.core.errors import InputError
-from jcmab.lanes import KeyWords, runs_last, settle
+from jcmab.lanes import KeyWords, per_run, settle
 from jcmab.random.rejection import REJECTED, until_accepted
 from jcmab.random.samplers import Shape, positions
 from jcmab.random.threefry import threefry, to_uniform, word
@@ -28,7 +28,7 @@ def gamma(
     With `at`, only those entries of the key's sequence; `a` then holds their parameters.
     """
     counter, a = _flat_inputs(shape, at, a=a)
-    return _gamma(None, key, counter.ravel(), a).reshape(counter.shape)
+    return _gamma(key, counter.ravel(), a).reshape(counter.shape)
 
 
 def beta(
@@ -44,7 +44,7 @@ def beta(
     With `at`, only those entries of the key's sequence; `a` and `b` then hold their parameters.
     """
     counter, a, b = _flat_inputs(shape, at, a=a, b=b)
-    return _beta(None, key, counter.ravel(), a, b).reshape(counter.shape)
+    return _beta(key, counter.ravel(), a, b).reshape(counter.shape)
 
 
 def _flat_inputs(shape: Shape | None, at: Array | None, **parameters: Any) -> tuple[Array, ...]:
@@ -61,16 +61,16 @@ def _flat_inputs(shape: Shape | None, at: Array | None, **parameters: Any) -> tu
     return counter, *(row.astype(jnp.float32) for row in rows)
 
 
-@runs_last
-def _gamma(_: None, key: KeyWords, at: Array, a: Array) -> Float32[Array, "items lanes"]:
+@per_run
+def _gamma(key: KeyWords, at: Array, a: Array) -> Float32[Array, "items lanes"]:
     samples = until_accepted(partial(_propose, key), at, a)
     return lax.cond(
         (a < 1).any(), lambda: samples * jnp.exp(_log_shrink(key, 0, at, a, 1)), lambda: samples
     )
 
 
-@runs_last
-def _beta(_: None, key: KeyWords, at: Array, a: Array, b: Array) -> Float32[Array, "items lanes"]:
+@per_run
+def _beta(key: KeyWords, at: Array, a: Array, b: Array) -> Float32[Array, "items lanes"]:
     odds = until_accepted(partial(_propose, key), at, a, b)
 
     def shrunk() -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float32, Int, Int32, PRNGKeyArray, UInt32
 
-from jcmab.lanes import KeyWords, bitsets, row_numbers, runs_last, settle
+from jcmab.lanes import KeyWords, bitsets, per_run, row_numbers, settle
 from jcmab.random.threefry import child, threefry, to_below, to_normal, to_uniform, word
 
 Shape = int | tuple[int, ...]
@@ -25,35 +25,35 @@ def positions(shape: Shape, at: Int[Array, "..."] | None = None) -> Int[Array, "
     return jnp.arange(math.prod(shape), dtype=jnp.int32).reshape(shape)
 
 
-@runs_last
-def _draw(_: None, key: KeyWords, at: Array, *rest: Array, convert: Callable[..., Array]) -> Array:
+@per_run
+def _draw(key: KeyWords, at: Array, *rest: Array, convert: Callable[..., Array]) -> Array:
     return convert(word(key, at), *rest)
 
 
 def bits(key: PRNGKeyArray, shape: Shape = ()) -> UInt32[Array, "..."]:
     """Random 32-bit words."""
-    return _draw(None, key, positions(shape), convert=jnp.asarray)
+    return _draw(key, positions(shape), convert=jnp.asarray)
 
 
 def uniform(key: PRNGKeyArray, shape: Shape = ()) -> Float32[Array, "..."]:
     """Uniform numbers strictly between 0 and 1."""
-    return _draw(None, key, positions(shape), convert=to_uniform)
+    return _draw(key, positions(shape), convert=to_uniform)
 
 
 def normal(
     key: PRNGKeyArray, shape: Shape = (), *, at: Int[Array, "..."] | None = None
 ) -> Float32[Array, "..."]:
     """Standard normal numbers. With `at`, only those entries of the key's sequence."""
-    return _draw(None, key, positions(shape, at), convert=to_normal)
+    return _draw(key, positions(shape, at), convert=to_normal)
 
 
 def below(key: PRNGKeyArray, limit: ArrayLike, shape: Shape = ()) -> Int32[Array, "..."]:
     """Uniform integers from 0 to `limit - 1`."""
-    return _draw(None, key, positions(shape), limit, convert=to_below)
+    return _draw(key, positions(shape), limit, convert=to_below)
 
 
-@runs_last
-def _bernoulli(_: None, key: KeyWords, chance: Array, at: Array | None) -> Bool[Array, "n lanes"]:
+@per_run
+def _bernoulli(key: KeyWords, chance: Array, at: Array | None) -> Bool[Array, "n lanes"]:
     """Entries 2i and 2i + 1 of a sequence take the two words of counter i."""
     entries, lanes = chance.shape
     size = min(entries, _COUNTERS_A_KERNEL * (2 if at is None else 1))
@@ -80,20 +80,18 @@ def bernoulli(
     With `at`, only those entries of the key's sequence; `p` then holds their probabilities.
     """
     if at is None:
-        return _bernoulli(None, key, jnp.ravel(p), None).reshape(jnp.shape(p))
-    return _bernoulli(None, key, jnp.broadcast_to(p, at.shape).ravel(), at.ravel()).reshape(
-        at.shape
-    )
+        return _bernoulli(key, jnp.ravel(p), None).reshape(jnp.shape(p))
+    return _bernoulli(key, jnp.broadcast_to(p, at.shape).ravel(), at.ravel()).reshape(at.shape)
 
 
-@runs_last
-def _child(_: None, key: KeyWords, number: Array) -> KeyWords:
+@per_run
+def _child(key: KeyWords, number: Array) -> KeyWords:
     return child(key, number)
 
 
 def fold_in(key: PRNGKeyArray, number: Any) -> PRNGKeyArray:
     """A new key for each `number`, independent of `key` and its draws."""
-    return _child(None, key, number).key()
+    return _child(key, number).key()
 
 
 def split(key: PRNGKeyArray, count: int = 2) -> tuple[PRNGKeyArray, ...]:

@@ -1,7 +1,7 @@
 """What an experiment file can name."""
 
 from jcmab import examples
-from jcmab.experiment import catalogue
+from jcmab.experiment import part_types
 
 _HEADINGS = {
     "structure": "Structures",
@@ -16,8 +16,8 @@ def report() -> None:
     """Print each type with its keys, and each example with its first line."""
     for kind, heading in _HEADINGS.items():
         rows = {}
-        for name, constructor in catalogue.classes(kind).items():
-            keys = catalogue.parameters(constructor)
+        for name, constructor in part_types.classes(kind).items():
+            keys = part_types.parameters(constructor)
             if "function" not in keys:
                 rows[name] = " ".join(key if must else f"[{key}]" for key, must in keys.items())
         _print_section(heading, rows)

@@ -7,7 +7,7 @@ import numpy as np
 
 from jcmab.core import checks
 from jcmab.core.errors import InputError
-from jcmab.experiment import catalogue
+from jcmab.experiment import part_types
 from jcmab.experiment.edges import edges_from
 from jcmab.experiment.keys import Table, check_keys, within
 from jcmab.experiment.means import means_from
@@ -38,11 +38,11 @@ class Builder:
     ) -> Any:
         """The part of `kind` that `table` names. Rules for means apply to `structure`."""
         with within(place):
-            known = catalogue.classes(kind)
+            known = part_types.classes(kind)
             if not isinstance(table, dict) or "type" not in table:
                 raise InputError(f"Give a table with a type, one of: {', '.join(known)}.")
             constructor = known[checks.choice(kind or "type", table["type"], list(known))]
-            parameters = catalogue.parameters(constructor)
+            parameters = part_types.parameters(constructor)
             if "function" in parameters:
                 raise InputError(f"{table['type']} takes a function, so use it from Python.")
             check_keys(table, ["type", *parameters], [k for k, must in parameters.items() if must])
@@ -69,7 +69,7 @@ class Builder:
         if not isinstance(value, dict):
             return value
         if "type" in value:
-            return self.part(value, place, key if key in catalogue.KINDS else None, structure)
+            return self.part(value, place, key if key in part_types.KINDS else None, structure)
         with within(place):
             if structure is None or "rule" not in value:
                 needed = "a type or a sweep" if structure is None else "a rule, a type or a sweep"

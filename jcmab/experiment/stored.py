@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from jcmab.core.errors import InputError
-from jcmab.experiment import catalogue
+from jcmab.experiment import part_types
 from jcmab.experiment.plan import OPTIONS, Experiment
 from jcmab.problem import Problem
 from jcmab.runner.sweeps import Sweep
@@ -31,7 +31,7 @@ def rerun(result: "xr.Dataset", **changes: Any) -> "xr.Dataset":
 
 def stored_experiment(result: "xr.Dataset", **changes: Any) -> Experiment:
     """The experiment in the attributes of `result`, with `changes` to its options."""
-    classes = catalogue.classes() | {"Problem": Problem}
+    classes = part_types.classes() | {"Problem": Problem}
     try:
         stored = json.loads(result.attrs["experiment"])
         problems = _sweep(stored["problems"], "problem", classes)

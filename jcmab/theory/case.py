@@ -38,7 +38,7 @@ class Inputs(NamedTuple):
         return Instance(self.means, self.alpha, self.std)
 
 
-class Setting(NamedTuple):
+class FormulaConstants(NamedTuple):
     """What the formulas read, apart from the instance and the horizon."""
 
     m: Any
@@ -97,13 +97,13 @@ class Case:
         self.no_arm_gaps: str | None = None
         """Why the search gives Δ_max alone."""
 
-    def setting(self, inputs: Inputs) -> Setting:
+    def setting(self, inputs: Inputs) -> FormulaConstants:
         """The setting for `inputs`, which are this case's own, perhaps traced."""
         policy: Any = inputs.policy
         _, width = span_of(policy) or (0.0, 1.0)
         is_cucb = isinstance(policy, CUCB)
         rounds = policy.initial_rounds(self.structure) if is_cucb else 0
-        return Setting(
+        return FormulaConstants(
             float(self.m),
             float(self.structure.num_clusters),
             float(getattr(self.structure, "max_size", self.m)),

@@ -8,7 +8,7 @@ from jaxtyping import Array
 
 from jcmab.theory import assumptions as needs
 from jcmab.theory import formulas
-from jcmab.theory.case import Case, Setting
+from jcmab.theory.case import Case, FormulaConstants
 from jcmab.theory.evidence import Facts
 from jcmab.theory.search.listing import NoGaps
 
@@ -16,7 +16,7 @@ from jcmab.theory.search.listing import NoGaps
 class Terms(NamedTuple):
     """What a formula reads, for one instance and one horizon."""
 
-    setting: Setting
+    setting: FormulaConstants
     facts: Facts
     n: Any
     c: Any

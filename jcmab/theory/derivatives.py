@@ -18,7 +18,7 @@ from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
 from jcmab.structures import Power, Structure
-from jcmab.theory.case import Case, Setting
+from jcmab.theory.case import Case, FormulaConstants
 from jcmab.theory.catalogue import BOUNDS, Terms
 from jcmab.theory.evidence import (
     Evidence,
@@ -46,7 +46,7 @@ class Formula(eqx.Module):
     """The smooth cases of a bound, as a function of its parameters and an instance's facts."""
 
     name: str = eqx.field(static=True)
-    setting: Setting
+    setting: FormulaConstants
 
     def __call__(self, point: Point, facts: Facts) -> Float[Array, " cases"]:
         setting = self.setting

@@ -14,7 +14,7 @@ from jcmab.core.precision import float64
 from jcmab.core.programs import entry_point, jit
 from jcmab.policies import Policy
 from jcmab.problem import Problem
-from jcmab.theory.case import Case, Inputs, Setting
+from jcmab.theory.case import Case, FormulaConstants, Inputs
 from jcmab.theory.catalogue import BOUNDS, Terms
 from jcmab.theory.evidence import Facts, stacked_facts
 from jcmab.theory.precision import in_float64
@@ -152,7 +152,7 @@ def left_out(name: str, reason: str) -> NoSuchBound:
 
 @partial(jit, static_argnums=0)
 def _evaluate(
-    names: tuple[str, ...], setting: Setting, facts: Facts, horizons: Any
+    names: tuple[str, ...], setting: FormulaConstants, facts: Facts, horizons: Any
 ) -> dict[str, Any]:
     def one(facts: Facts, n: Any) -> dict[str, Any]:
         c = setting.c(facts.get("delta_min")) if {"zeta", "epsilon_greedy"} & {*names} else None

@@ -17,7 +17,7 @@ from jcmab.policies import CUCB, EpsilonGreedy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
 from jcmab.theory import formulas
-from jcmab.theory.case import Case, Setting
+from jcmab.theory.case import Case, FormulaConstants
 from jcmab.theory.catalogue import BOUNDS, Terms
 from jcmab.theory.evidence import Facts
 from jcmab.theory.regret_bounds import case_for
@@ -86,7 +86,7 @@ def _with_gamma(case: Case, c: Any) -> EpsilonGreedy:
 
 
 @partial(jit, static_argnums=0)
-def _best_c(name: str, setting: Setting, facts: Facts, n: float) -> Float[Array, ""]:
+def _best_c(name: str, setting: FormulaConstants, facts: Facts, n: float) -> Float[Array, ""]:
     import optax
 
     def mean_bound(exponent: Array) -> Array:

@@ -5,7 +5,7 @@ import pytest
 
 import jcmab as jc
 from jcmab import examples
-from jcmab.experiment import catalogue, read_experiment
+from jcmab.experiment import part_types, read_experiment
 from jcmab.storage.descriptions import describe, restore
 
 SUBSET = 'type = "Subset", num_arms = 3, k = 2'
@@ -211,7 +211,7 @@ def test_a_file_saved_on_windows_is_the_same_experiment(tmp_path):
 def test_each_example_fits_together_and_survives_description(name):
     experiment = read_experiment(examples.path(name))
     stored = json.loads(json.dumps(describe([experiment.problems.parts, experiment.policies])))
-    problems, policies = restore(stored, catalogue.classes() | {"Problem": jc.Problem})
+    problems, policies = restore(stored, part_types.classes() | {"Problem": jc.Problem})
     assert describe([problems, policies]) == stored
     for policy in policies.values():
         policy.task(problems[0], experiment.options["horizon"])
@@ -220,11 +220,11 @@ def test_each_example_fits_together_and_survives_description(name):
 def test_every_structure_has_an_example():
     read = (read_experiment(examples.path(name)) for name in examples.names())
     shown = {type(experiment.problems.parts[0].structure).__name__ for experiment in read}
-    assert shown == set(catalogue.classes("structure"))
+    assert shown == set(part_types.classes("structure"))
 
 
 def test_no_two_classes_share_a_name():
-    names = [name for kind in catalogue.KINDS for name in catalogue.classes(kind)]
+    names = [name for kind in part_types.KINDS for name in part_types.classes(kind)]
     assert len(names) == len(set(names))
 
 

@@ -7,20 +7,18 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from jcmab.core import checks
 from jcmab.core.errors import InputError
 from jcmab.core.parts import Part
-from jcmab.core.precision import float64, single_precision
+from jcmab.core.precision import float64
 from jcmab.core.programs import entry_point, jit
-from jcmab.oracles import ExactOracle, Oracle, Unreliable, default_oracle
-from jcmab.oracles.defaults import reference_oracle
+from jcmab.oracles import ExactOracle, Exhaustive, Oracle, Unreliable, default_oracle, offline
+from jcmab.oracles.defaults import affordable_actions, reference_oracle
 from jcmab.outcomes import Outcomes
-from jcmab.structures.base import Action, Structure
-
-# Fixed keys: the optimum must not depend on the user's seed, nor be scored on what found it.
-_SEARCH_SEED, _SCORE_SEED = 0x5EA2C4, 0x5C02E
+from jcmab.structures.action_table import ActionTable
+from jcmab.structures.base import Action, Structure, count_actions
 
 
 class BestAction(NamedTuple):
@@ -45,6 +43,8 @@ class Problem(Part):
     oracle: Oracle
     reference: Oracle
     """The search for the optimum, which regret is measured against."""
+    listed: ActionTable | None
+    """The actions that the user's own `list_actions` gives, if they are few."""
 
     def __init__(self, structure: Structure, outcomes: Outcomes, oracle: Oracle | None = None):
         checks.instance("structure", structure, Structure, "jc.structures.Subset(20, 5)")
@@ -54,8 +54,8 @@ class Problem(Part):
         checks.instance("oracle", oracle, Oracle, "jc.oracles.Exhaustive()")
         self.structure, self.outcomes = structure, outcomes
         self.oracle = oracle.for_structure(structure)
-        search = reference_oracle(structure, each_round=not outcomes.stationary)
-        self.reference = search or _unwrapped(self.oracle)
+        self.reference = reference_oracle(structure) or _unwrapped(self.oracle)
+        self.listed = ActionTable.of(structure)
 
     @property
     def reliable_oracle(self) -> Oracle:
@@ -84,18 +84,61 @@ class Problem(Part):
         """The same structure and oracles, with other outcomes of the same kind. Unchecked."""
         return eqx.tree_at(lambda problem: problem.outcomes, self, outcomes)
 
+    def for_searches(self, count: int) -> Self:
+        """The same problem, with a `reference` that can be run `count` times for each instance.
+
+        Where trying every action that often would take too long, the best inexact search stands in.
+        """
+        structure, reference = self.structure, self.reference
+        if not isinstance(reference, Exhaustive):
+            return self
+        is_quick = count_actions(reference.actions) <= affordable_actions(structure, max(count, 1))
+        search = None if is_quick else structure.best_known_oracle()
+        if search is None:
+            return self
+        return eqx.tree_at(lambda problem: problem.reference, self, search.for_structure(structure))
+
+    def allows(self, action: Action) -> Bool[Array, ""]:
+        """Whether `action` is feasible: by `Structure.allows`, and by `listed` if there is one."""
+        allowed = self.structure.allows(action)
+        return allowed if self.listed is None else allowed & self.listed.holds(action)
+
     def answer(self, oracle: Oracle, means: Float[Array, " arms"]) -> Action:
         """What `oracle` plays for `means`, with a fixed key."""
-        key = jax.random.key(_SEARCH_SEED, impl="threefry2x32")
-        return oracle.solve(self.structure, oracle.init(self.structure), key, means)[1]
+        return offline.answer(self.structure, oracle, means)
 
     def value(self, action: Action, means: Float[Array, " arms"]) -> Float[Array, ""]:
         """The expected reward of `action`, or a close estimate where it is not known exactly."""
-        structure = self.structure
-        if not structure.reward_is_estimate:
-            return structure.expected_reward(action, means)
-        key = jax.random.key(_SCORE_SEED, impl="threefry2x32")
-        return structure.estimate_closely(key, action, means.astype(jnp.float32))
+        return offline.value(self.structure, action, means)
+
+    @entry_point
+    def best_actions(
+        self, means: Float[np.ndarray, "rows arms"], oracle: Oracle | None = None
+    ) -> Action:
+        """The best known action for each row of `means`, or the answers of `oracle`, stacked.
+
+        An exact oracle works in float64 here.
+        """
+        oracle = self.reference if oracle is None else oracle
+        return offline.answers(self.structure, oracle, self._checked_rows(means))
+
+    @entry_point
+    def rewards(
+        self, actions: Action, means: Float[np.ndarray, "rows arms"]
+    ) -> Float[np.ndarray, " rows"]:
+        """`value` in float64, for each of the stacked `actions` and its own row of `means`."""
+        means = self._checked_rows(means)
+        if count_actions(actions) != len(means):
+            raise InputError(f"Give one action for each of the {len(means)} rows of means.")
+        return offline.values(self.structure, actions, means)
+
+    def _checked_rows(self, means: Any) -> Float[np.ndarray, "rows arms"]:
+        means, arms = np.asarray(means, np.float64), self.structure.num_arms
+        if means.shape[1:] != (arms,) or not len(means):
+            raise InputError(f"means must have the shape (rows, {arms}), not {means.shape}.")
+        if not np.isfinite(means).all():
+            raise InputError("The means must be finite, but some are NaN or infinite.")
+        return means
 
     @entry_point
     def best_action(self, instance: int = 0) -> BestAction:
@@ -114,16 +157,15 @@ class Problem(Part):
         actions = jax.tree.map(lambda x: np.stack([x] * count), self.structure.action_from(action))
         return self.values(actions).reshape(np.shape(self.outcomes.means)[:-1])[()]
 
+    @entry_point
     def answers(self, oracle: Oracle) -> Action:
-        """`answer` for the first round of each instance, stacked."""
-        return jax.device_get(_answers(*single_precision((self, oracle))))
+        """`best_actions` of `oracle` for the first round of each instance."""
+        return self.best_actions(self._first_means(), oracle)
 
+    @entry_point
     def values(self, actions: Action) -> Float[np.ndarray, " instances"]:
-        """`value` in float64 for the first round of each instance, with an action for each."""
-        if self.structure.reward_is_estimate:
-            return np.asarray(_values(single_precision(self), actions), np.float64)
-        with float64():
-            return np.asarray(_values(self, actions))
+        """`rewards` for the first round of each instance, with an action for each."""
+        return self.rewards(actions, self._first_means())
 
     def map_instances(self, function: Any, *stacked: Any) -> Any:
         """`function(means, *rows)` for the first round's means of each instance, stacked."""
@@ -132,21 +174,19 @@ class Problem(Part):
             index, rows = arguments
             return function(self.outcomes.instance(index).means_at(jnp.int32(1)), *rows)
 
-        count = self.outcomes.num_instances
-        # A search that is not a plain exact algorithm may need much memory for one instance.
-        heavy = self.structure.reward_is_estimate or not self.structure.is_additive
-        batch = None if heavy or count == 1 else min(count, 64)
-        return jax.lax.map(one, (jnp.arange(count), stacked), batch_size=batch)
+        instances = jnp.arange(self.outcomes.num_instances)
+        return offline.map_rows(self.structure, one, (instances, stacked))
+
+    def _first_means(self) -> Float[np.ndarray, "instances arms"]:
+        if self.outcomes.stationary:
+            return np.reshape(self.outcomes.means, (-1, self.structure.num_arms))
+        with float64():
+            return np.asarray(_first_means(self))
 
 
 @jit
-def _answers(problem: Problem, oracle: Oracle) -> Action:
-    return problem.map_instances(lambda means: problem.answer(oracle, means))
-
-
-@jit
-def _values(problem: Problem, actions: Action) -> Float[Array, " instances"]:
-    return problem.map_instances(lambda means, action: problem.value(action, means), actions)
+def _first_means(problem: Problem) -> Float[Array, "instances arms"]:
+    return problem.map_instances(lambda means: means)
 
 
 def _unwrapped(oracle: Oracle) -> Oracle:

@@ -24,6 +24,12 @@ class Digraph(NamedTuple):
         """How many nodes there are. Every one but the target has an arc that leaves it."""
         return max(int(self.tails.max()), self.target) + 1
 
+    @property
+    def is_layered(self) -> bool:
+        """Whether there is no cycle, and all paths have the same number of arcs."""
+        heights = self.heights
+        return heights is not None and bool((heights[self.tails] == heights[self.heads] + 1).all())
+
 
 def adjacency(
     tails: Int[np.ndarray, " arcs"],

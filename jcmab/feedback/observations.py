@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, Shaped
 
-from jcmab.lanes import addresses, bitsets, runs_last
+from jcmab.lanes import addresses, bitsets, per_run
 
 Draw = Callable[[Int[Array, " slots"] | None], Shaped[Array, " slots"]]
 """This round's outcomes of the given arms, or of every arm for None."""
@@ -58,6 +58,11 @@ class Feedback(_ByArm):
         feedback._slots = slots
         return feedback
 
+    @classmethod
+    def of_padded(cls, arms: Int[Array, " slots"], draw: Draw, num_arms: int) -> "Feedback":
+        """The feedback that reveals all of the distinct `arms`, which `num_arms` pads."""
+        return cls.of_list(arms, arms < num_arms, draw(arms), num_arms)
+
     def map_values(self, function: Callable[[Array], Array]) -> "Feedback":
         """The feedback with `function`, which works entry by entry, applied to the outcomes."""
         if self._slots is None:
@@ -68,17 +73,17 @@ class Feedback(_ByArm):
     def add_observed(self, counts: Int[Array, " arms"]) -> Int[Array, " arms"]:
         """`counts + observed`, which touches only the played arms where they are few."""
         slots = self._slots
-        return _add(None, counts, self.observed, slots and (slots.arms, slots.seen))
+        return _add(counts, self.observed, slots and (slots.arms, slots.seen))
 
     def add_values(self, sums: Shaped[Array, " arms"]) -> Shaped[Array, " arms"]:
-        """`sums + values`, likewise."""
+        """`sums + values`, touching only the played arms where they are few."""
         slots = self._slots
-        return _add(None, sums, self.values, slots and (slots.arms, slots.values))
+        return _add(sums, self.values, slots and (slots.arms, slots.values))
 
 
 def spread(arms: Int[Array, " slots"], values: Array, num_arms: int) -> Shaped[Array, " arms"]:
     """`values` at the distinct `arms`, and zero elsewhere. A zero's slot may name any arm."""
-    return _spread(None, arms, values, num_arms=num_arms)
+    return _spread(arms, values, num_arms=num_arms)
 
 
 def _kept(seen: Bool[Array, " slots"], values: Array) -> Shaped[Array, " slots"]:
@@ -86,9 +91,9 @@ def _kept(seen: Bool[Array, " slots"], values: Array) -> Shaped[Array, " slots"]
     return seen & values if values.dtype == bool else jnp.where(seen, values, 0)
 
 
-@runs_last
+@per_run
 def _add(
-    _: None, totals: Array, terms: Shaped[Array, "arms lanes"], listed: tuple[Array, Array] | None
+    totals: Array, terms: Shaped[Array, "arms lanes"], listed: tuple[Array, Array] | None
 ) -> Shaped[Array, "arms lanes"]:
     arms, lanes = totals.shape
     arms_a_slot = _ARMS_A_SLOT if lanes > _SCALAR_LANES else _ARMS_A_SLOT // 4
@@ -97,8 +102,8 @@ def _add(
     return addresses.add_to_rows(totals.astype(jnp.result_type(totals, terms)), *listed)
 
 
-@runs_last
-def _spread(_: None, arms: Int[Array, "slots lanes"], values: Array, *, num_arms: int) -> Array:
+@per_run
+def _spread(arms: Int[Array, "slots lanes"], values: Array, *, num_arms: int) -> Array:
     if values.dtype == bool:
         return bitsets.unpack(bitsets.from_list(arms, values, num_arms), num_arms)
     return addresses.add_to_rows(jnp.zeros((num_arms, arms.shape[-1]), values.dtype), arms, values)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import equinox as eqx
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from jcmab.core.errors import InputError
@@ -71,3 +72,12 @@ class ExactOracle(Oracle):
 
     alpha = 1.0
     beta = 1.0
+
+    def solve_on_host(
+        self, structure: Structure, weights: Float[np.ndarray, "rows arms"]
+    ) -> Action | None:
+        """The best action for each row, in NumPy and float64; None to compile `solve` instead.
+
+        A subclass that defines `solve` does not inherit it.
+        """
+        return None

@@ -1,23 +1,22 @@
 """The oracle for structures that bring their own exact algorithm."""
 
-from functools import partial
 from typing import Self
 
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jcmab.core.errors import InputError
-from jcmab.oracles.base import ExactOracle, Oracle, OracleState
-from jcmab.oracles.defaults import default_oracle
-from jcmab.oracles.exhaustive import Exhaustive
-from jcmab.structures import Cascade, Linear, Structure, Subset
-from jcmab.structures.base import REWARD_STEPS, Action, signed
+from jcmab.core.subclasses import is_current
+from jcmab.oracles.base import ExactOracle, OracleState
+from jcmab.structures import Cascade, Structure, Subset
+from jcmab.structures.base import Action, signed
 
 
 class Exact(ExactOracle):
-    """Runs the `maximise` method of a linear structure."""
+    """Runs the `maximise` method of a structure."""
 
     def for_structure(self, structure: Structure) -> Self:
-        if not _can_maximise(structure):
+        if not structure.has_maximise:
             raise InputError(
                 f"{type(structure).__name__} has no exact algorithm of its own. Leave the oracle "
                 "out to get its default, or use Exhaustive."
@@ -31,8 +30,14 @@ class Exact(ExactOracle):
         key: PRNGKeyArray,
         weights: Float[Array, " m"],
     ) -> tuple[OracleState, Action]:
-        assert isinstance(structure, Linear | Cascade)
         return state, structure.maximise(key, signed(structure, weights))
+
+    def solve_on_host(
+        self, structure: Structure, weights: Float[np.ndarray, "rows arms"]
+    ) -> Action | None:
+        if not is_current(structure, "maximise_on_host", "maximise"):
+            return None
+        return structure.maximise_on_host(signed(structure, weights))
 
 
 class TopK(Exact):
@@ -41,19 +46,3 @@ class TopK(Exact):
     def for_structure(self, structure: Structure) -> Self:
         self.require(structure, Subset, Cascade)
         return self
-
-
-def _can_maximise(structure: Structure) -> bool:
-    return isinstance(structure, Linear) and type(structure).maximise is not Linear.maximise
-
-
-def _if_exact(oracle: type[Exact], structure: Structure) -> Oracle:
-    """`oracle`, unless `maximise` is missing, or a subclass has since replaced the reward."""
-    steps = {"maximise", *REWARD_STEPS}
-    latest = next(kind for kind in type(structure).__mro__ if steps & vars(kind).keys())
-    return oracle() if latest is not Linear and "maximise" in vars(latest) else Exhaustive()
-
-
-default_oracle.register(Linear, partial(_if_exact, Exact))
-default_oracle.register(Subset, partial(_if_exact, TopK))
-default_oracle.register(Cascade, partial(_if_exact, TopK))

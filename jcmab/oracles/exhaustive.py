@@ -4,12 +4,16 @@ from typing import Self
 
 import equinox as eqx
 import jax
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jcmab.algorithms.selection.best import SUM_TOLERANCE, argmax
 from jcmab.core.errors import InputError
+from jcmab.core.subclasses import is_current
 from jcmab.oracles.base import ExactOracle, OracleState
-from jcmab.structures.base import Action, Structure, action_at, signed
+from jcmab.structures.base import Action, Structure, action_at, count_actions, signed
+
+_MOST_SUMMED_ON_HOST = 2**23
 
 
 def listing_limit(structure: Structure) -> int:
@@ -58,5 +62,17 @@ class Exhaustive(ExactOracle):
         weights: Float[Array, " m"],
     ) -> tuple[OracleState, Action]:
         scores = signed(structure, structure.rewards_of(self.actions, weights))
-        best = argmax(None, key, scores, tolerance=SUM_TOLERANCE)
+        best = argmax(key, scores, tolerance=SUM_TOLERANCE)
         return state, action_at(self.actions, best)
+
+    def solve_on_host(
+        self, structure: Structure, weights: Float[np.ndarray, "rows arms"]
+    ) -> Action | None:
+        is_small = count_actions(self.actions) * weights.size <= _MOST_SUMMED_ON_HOST
+        if not is_small or not is_current(structure, "rewards_on_host", "rewards_of"):
+            return None
+        listed = jax.tree.map(lambda x: np.asarray(x)[None], self.actions)
+        rewards = structure.rewards_on_host(listed, weights[:, None])
+        if rewards is None:
+            return None
+        return jax.tree.map(lambda x: x[0, signed(structure, rewards).argmax(axis=1)], listed)

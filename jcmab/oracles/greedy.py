@@ -12,7 +12,6 @@ from jcmab.algorithms.selection.best import SUM_TOLERANCE, argmax
 from jcmab.core import checks
 from jcmab.lanes import KeyWords, row_numbers, runs_last, settle, take_shared
 from jcmab.oracles.base import Oracle, OracleState
-from jcmab.oracles.defaults import best_known_oracle, default_oracle, serves
 from jcmab.structures import Coverage, Structure
 
 
@@ -64,13 +63,9 @@ def _greedy(
             jnp.add, 0, lambda edge: take_shared(weights, edge[0]) * take_shared(missed, edge[1])
         )
         scores = settle(gains * (1 - chosen) - chosen)
-        best = argmax.kernel(None, key, scores, step, tolerance=SUM_TOLERANCE)
+        best = argmax.kernel(key, scores, step, tolerance=SUM_TOLERANCE)
         action = lax.dynamic_update_index_in_dim(action, best, slot, 0)
         return action, chosen + (row_numbers(count) == best)
 
     nothing = jnp.full((k, lanes), count, jnp.int32), jnp.zeros((count, lanes), weights.dtype)
     return lax.fori_loop(0, k * (1 + sweeps), fill_slot, nothing)[0]
-
-
-serves(default_oracle, Coverage, lambda structure: Greedy())
-serves(best_known_oracle, Coverage, lambda structure: Greedy(sweeps=8))

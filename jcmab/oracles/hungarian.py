@@ -6,16 +6,16 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jcmab.algorithms.matching.assignment import cheapest_matching
-from jcmab.oracles.base import ExactOracle
-from jcmab.oracles.defaults import default_oracle, serves
+from jcmab.core.subclasses import is_unchanged
+from jcmab.oracles.exact import Exact
 from jcmab.structures import Matching, Structure
 
 
-class Hungarian(ExactOracle):
+class Hungarian(Exact):
     """The best largest matching of a `Matching`, at random among equally good ones.
 
     It keeps the dual prices of one call as a hint for the next. The hint saves time and has no
-    bearing on exactness.
+    bearing on exactness. If a subclass of `Matching` defines `maximise`, it runs that instead.
     """
 
     def for_structure(self, structure: Structure) -> Self:
@@ -34,12 +34,14 @@ class Hungarian(ExactOracle):
         weights: Float[Array, " arms"],
     ) -> tuple[Float[Array, " columns"], Int[Array, " size"]]:
         assert isinstance(structure, Matching)
+        if not is_unchanged(structure, Matching, "maximise"):
+            return super().solve(structure, state, key, weights)
         costs = weights if structure.minimize else -weights
         return cheapest_matching(structure.tables, key, costs, state)
+
+    # The hint changes no answer's worth, so the host's algorithm holds for this `solve` too.
+    solve_on_host = Exact.solve_on_host
 
     def working_bytes(self, structure: Structure) -> int:
         assert isinstance(structure, Matching)
         return structure.tables.working_bytes
-
-
-serves(default_oracle, Matching, lambda structure: Hungarian())

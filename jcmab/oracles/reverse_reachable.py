@@ -10,7 +10,6 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from jcmab.core import checks
 from jcmab.core.errors import InputError
 from jcmab.oracles.base import Oracle, OracleState
-from jcmab.oracles.defaults import default_oracle, serves
 from jcmab.oracles.reverse_reachable_sets import bytes_needed, greedy_seeds, most_samples
 from jcmab.structures import Influence, Structure
 
@@ -106,6 +105,3 @@ def _error_scale(influence: Influence, delta: float) -> float:
     choices = math.lgamma(count + 1) - math.lgamma(k + 1) - math.lgamma(count - k + 1)
     deviations = _GREEDY * math.sqrt(confidence) + math.sqrt(_GREEDY * (choices + confidence))
     return math.sqrt(2 * influence.graph.num_nodes / k) * deviations
-
-
-serves(default_oracle, Influence, lambda structure: ReverseReachable())

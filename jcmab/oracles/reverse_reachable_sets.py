@@ -106,7 +106,7 @@ def _greedy_cover(
             return gains + hits.astype(jnp.int32).sum(axis=1, dtype=jnp.int32)
 
         gains = lax.fori_loop(0, len(members), count_batch, jnp.zeros((count, lanes), jnp.int32))
-        best = argmax.kernel(None, key, settle(jnp.where(chosen, -1, gains)), slot)
+        best = argmax.kernel(key, settle(jnp.where(chosen, -1, gains)), slot)
         met = jnp.take_along_axis(members, best[None, None, None], axis=1, mode="clip")
         return (unmet & ~met, chosen | (row_numbers(count) == best)), best
 

@@ -11,7 +11,6 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from jcmab import random
 from jcmab.core import checks
 from jcmab.oracles.base import Oracle, OracleState
-from jcmab.oracles.defaults import best_known_oracle, serves
 from jcmab.oracles.reverse_reachable_sets import (
     BATCH_SAMPLES,
     bytes_needed,
@@ -40,6 +39,12 @@ class SeedSearch(Oracle):
 
     def __init__(self, samples: int):
         self.samples = checks.whole("samples", samples, 2)
+
+    @classmethod
+    def suited_to(cls, influence: Influence) -> Self:
+        """The search with as many samples as the size of this graph affords."""
+        batches = np.clip(_EDGES_TIMES_BATCHES // influence.num_arms, _LEAST_BATCHES, _MOST_BATCHES)
+        return cls(min(int(batches) * BATCH_SAMPLES, most_samples(influence)))
 
     def for_structure(self, structure: Structure) -> Self:
         self.require(structure, Influence)
@@ -71,11 +76,3 @@ class SeedSearch(Oracle):
 
         _, (seeds, spreads) = lax.scan(search, jnp.float32(0), jnp.stack([plain_key, pooled_key]))
         return state, seeds[spreads.argmax()]
-
-
-def _for_influence(influence: Influence) -> Oracle:
-    batches = np.clip(_EDGES_TIMES_BATCHES // influence.num_arms, _LEAST_BATCHES, _MOST_BATCHES)
-    return SeedSearch(min(int(batches) * BATCH_SAMPLES, most_samples(influence)))
-
-
-serves(best_known_oracle, Influence, _for_influence)

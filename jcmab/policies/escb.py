@@ -74,7 +74,7 @@ class ESCB2(Policy):
         if isinstance(structure, Explicit) and structure.weights is not None:
             bonus *= structure.weights
         total = partial(structure.rewards_of, actions)
-        best = argmax(None, key, total(gains) + jnp.sqrt(total(bonus)), tolerance=SUM_TOLERANCE)
+        best = argmax(key, total(gains) + jnp.sqrt(total(bonus)), tolerance=SUM_TOLERANCE)
         return state, action_at(actions, best)
 
     def update(

@@ -12,33 +12,23 @@ from jaxtyping import Array, Int
 
 from jcmab.core.tracing import collector_paused, with_own_constants
 from jcmab.core.user_code import holds_user_code
+from jcmab.core.xla_options import WIDE_VECTORS
 from jcmab.engine.loop import Lane, Loop, RunState
 
 _SHARED, _BY_LANE = PartitionSpec(), PartitionSpec("lanes")
 _ARGUMENTS = (_SHARED, _BY_LANE, _BY_LANE, _SHARED, _SHARED)
-_WIDE_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 
 
 def compiler_options(platform: str) -> dict[str, Any]:
     """XLA's options for the loop."""
     if platform != "cpu":
         return {}
-    return _WIDE_VECTORS | {
+    return WIDE_VECTORS | {
         # YNNPACK would order float sums by the width of the batch, and keep them from fusing.
         "xla_cpu_experimental_ynn_fusion_type": "",
         # Each core has its own batch, so splitting a kernel between threads only adds waiting.
         "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     }
-
-
-def one_off_options(platform: str) -> dict[str, Any]:
-    """XLA's options for a program that runs once, so that compiling is most of its cost."""
-    if platform != "cpu":
-        return {}
-    # The older code generator takes half the time, and jax 0.11 no longer has it.
-    older = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-    # Each value that is hoisted out of a loop is one more kernel to compile.
-    return _WIDE_VECTORS | older | {"xla_disable_hlo_passes": "while-loop-invariant-code-motion"}
 
 
 def play_stretch(

@@ -13,11 +13,12 @@ from jaxtyping import Int
 from jcmab.core.precision import single_precision
 from jcmab.core.programs import jit
 from jcmab.core.tracing import collector_paused
+from jcmab.core.xla_options import one_off_options
 from jcmab.engine.loop import Lane, Loop, RunState, split_outcomes, split_policy
 from jcmab.engine.scoring import Target, first_targets, rounding_residues
 from jcmab.policies import Policy
 from jcmab.problem import Problem
-from jcmab.runner.compiling import Program, one_off_options, program_for, shapes_of
+from jcmab.runner.compiling import Program, program_for, shapes_of
 from jcmab.runner.planning import Hardware, check_fits
 
 _MOST_STOPS = 256

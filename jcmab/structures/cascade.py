@@ -1,7 +1,7 @@
 """Ranked lists under the cascade model (Kveton, Szepesvári, Wen and Ashkan 2015)."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -9,13 +9,17 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab import lanes, random
+from jcmab.algorithms.selection.on_host import best_items
 from jcmab.algorithms.selection.ranking import ranked_top_k
 from jcmab.core import checks
 from jcmab.core.compensated import chance_of_either
 from jcmab.feedback.observations import Draw, Feedback, spread
 from jcmab.structures.base import Structure
-from jcmab.structures.choose import all_choices, checked_k, choice_from
+from jcmab.structures.choose import all_choices, checked_k, choice_from, is_choice
 from jcmab.structures.smoothness import Power
+
+if TYPE_CHECKING:
+    from jcmab.oracles import Oracle
 
 
 class Cascade(Structure):
@@ -38,17 +42,28 @@ class Cascade(Structure):
 
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Int[Array, " k"]:
         """The k arms with the greatest `gains`, in descending order."""
-        return ranked_top_k(None, key, gains, k=self.k)
+        return ranked_top_k(key, gains, k=self.k)
+
+    def maximise_on_host(self, gains: Float[np.ndarray, "rows arms"]) -> Int[np.ndarray, "rows k"]:
+        return best_items(gains, self.k)
+
+    def default_oracle(self) -> "Oracle":
+        from jcmab.oracles import TopK
+
+        return TopK() if self.maximise_is_exact else super().default_oracle()
+
+    def allows(self, action: Int[Array, " k"]) -> Bool[Array, ""]:
+        return is_choice(action, self.num_arms, self.k)
 
     def expected_reward(self, action: Int[Array, " k"], means: Float[Array, " arms"]) -> Array:
-        return _chance_of_any(None, lanes.pick(means, action))
+        return _chance_of_any(lanes.pick(means, action))
 
     def arm_mask(self, action: Int[Array, " k"]) -> Bool[Array, " arms"]:
         return spread(action, jnp.ones(self.k, bool), self.num_arms)
 
     def feedback(self, action: Int[Array, " k"], draw: Draw) -> Feedback:
         attractive = draw(action)
-        return Feedback.of_list(action, _examined(None, attractive), attractive, self.num_arms)
+        return Feedback.of_list(action, _examined(attractive), attractive, self.num_arms)
 
     def action_with(self, key: PRNGKeyArray, arm: Int[Array, ""]) -> Int[Array, " k"]:
         """A random list with `arm` at the top, the only place that is always observed."""
@@ -79,13 +94,13 @@ class Cascade(Structure):
         return np.asarray(action).tolist()
 
 
-@lanes.runs_last
-def _chance_of_any(_: None, chances: Float[Array, "k lanes"]) -> Float[Array, " lanes"]:
+@lanes.per_run
+def _chance_of_any(chances: Float[Array, "k lanes"]) -> Float[Array, " lanes"]:
     return lanes.fold(chance_of_either, lanes.settle(chances))
 
 
-@lanes.runs_last
-def _examined(_: None, attractive: Bool[Array, "k lanes"]) -> Bool[Array, "k lanes"]:
+@lanes.per_run
+def _examined(attractive: Bool[Array, "k lanes"]) -> Bool[Array, "k lanes"]:
     place = lanes.row_numbers(len(attractive))
     clicks = jnp.where(attractive, place, len(attractive))
     return place <= lanes.settle(lanes.fold(jnp.minimum, clicks))

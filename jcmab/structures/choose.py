@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from jcmab import random
 from jcmab.algorithms.selection.best import top_k
+from jcmab.algorithms.selection.distinct import are_distinct
 from jcmab.core import checks
 from jcmab.core.errors import InputError
 from jcmab.structures.base import Structure
@@ -30,7 +31,7 @@ def random_choice(
     """A uniformly random set of k items, which holds `including` if that is given."""
     wanted = jnp.arange(items) == (-1 if including is None else including)
     score_key, tie_key = random.split(key)
-    return top_k(None, tie_key, random.uniform(score_key, items) + 2 * wanted, k=k)
+    return top_k(tie_key, random.uniform(score_key, items) + 2 * wanted, k=k)
 
 
 def all_choices(items: int, k: int, limit: int) -> Int[np.ndarray, "choices k"] | None:
@@ -68,10 +69,20 @@ def choice_from(items: Sequence[Any], labels: Sequence[Any], k: int, what: str) 
     return np.array(chosen, np.int32)
 
 
+def is_choice(action: Int[Array, " k"], items: int, k: int) -> Bool[Array, ""]:
+    """Whether `action` lists exactly k distinct items."""
+    if action.shape != (k,) or action.dtype == bool:
+        return jnp.asarray(False)
+    return are_distinct(action, jnp.ones(k, bool), items=items)
+
+
 class ChoiceOfClusters(Structure):
     """A structure in which an action lists any `k` of its clusters."""
 
     k: eqx.AbstractVar[int]
+
+    def allows(self, action: Int[Array, " k"]) -> Bool[Array, ""]:
+        return is_choice(action, self.num_clusters, self.k)
 
     def random_action(self, key: PRNGKeyArray) -> Int[Array, " k"]:
         return random_choice(key, self.num_clusters, self.k)

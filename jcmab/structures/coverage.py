@@ -1,7 +1,7 @@
 """Probabilistic maximum coverage (Chen, Wang and Yuan 2013, section 4.1)."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from jcmab.core.compensated import chance_of_either
 from jcmab.core.errors import InputError
 from jcmab.core.parts import Static
+from jcmab.core.subclasses import is_unchanged
 from jcmab.feedback.observations import Draw, Feedback
 from jcmab.graphs import Graph, as_graph
 from jcmab.lanes import bitsets, fold, runs_last, settle, store, take_shared
@@ -18,6 +19,9 @@ from jcmab.lanes.segments import Segments, grouped, size_order
 from jcmab.structures.choose import ChoiceOfClusters, checked_k, choice_from
 from jcmab.structures.on_graph import OnGraph
 from jcmab.structures.smoothness import Power
+
+if TYPE_CHECKING:
+    from jcmab.oracles import Oracle
 
 _ARMS_A_SLOT = 8
 """Drawing one listed arm takes as long as drawing this many in a pass over all."""
@@ -82,10 +86,25 @@ class Coverage(OnGraph, ChoiceOfClusters):
         return _edges_of(self, action)
 
     def feedback(self, action: Int[Array, " k"], draw: Draw) -> Feedback:
-        if self.arms_of is None or type(self).arm_mask is not Coverage.arm_mask:
+        if self.arms_of is None or not is_unchanged(self, Coverage, "arm_mask"):
             return super().feedback(action, draw)
-        arms = _listed_arms(self.arms_of, action)
-        return Feedback.of_list(arms, arms < self.num_arms, draw(arms), self.num_arms)
+        return Feedback.of_padded(_listed_arms(self.arms_of, action), draw, self.num_arms)
+
+    def default_oracle(self) -> "Oracle":
+        from jcmab.oracles import Greedy
+
+        return Greedy() if self._is_greedy else super().default_oracle()
+
+    def best_known_oracle(self) -> "Oracle | None":
+        from jcmab.oracles import Greedy
+
+        return Greedy(sweeps=8) if self._is_greedy else None
+
+    @property
+    def _is_greedy(self) -> bool:
+        return (
+            self.has_reward_of(Coverage) and self.has_actions_of(Coverage) and not self.has_maximise
+        )
 
     def action_with(self, key: PRNGKeyArray, arm: Int[Array, ""]) -> Int[Array, " k"]:
         return self.action_with_cluster(key, jnp.asarray(self.owner)[arm])

@@ -12,9 +12,11 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from jcmab import random
 from jcmab.core import checks
 from jcmab.core.errors import InputError
+from jcmab.core.parts import Derived
+from jcmab.core.subclasses import is_unchanged
 from jcmab.feedback.observations import Draw, Feedback, spread
 from jcmab.structures.base import Structure
-from jcmab.structures.linear import Linear, action_sums
+from jcmab.structures.linear import Linear, action_sums, sums_on_host
 from jcmab.structures.set_list import SetList
 from jcmab.structures.smoothness import Power
 
@@ -105,6 +107,30 @@ class Explicit(Linear):
     def _is_plain_sum(self) -> bool:
         return self.reward is None and self.has_reward_of(Explicit)
 
+    @Derived
+    def arm_weights(self) -> Float[Array, " arms"] | None:
+        return self.weights
+
+    @Derived
+    def equal_totals(self) -> bool:
+        """It is read from the list, and so is false while the structure is being traced."""
+        if not self._is_plain_sum or checks.is_traced(self):
+            return False
+        weights = np.ones(self.num_arms) if self.weights is None else np.asarray(self.weights)
+        totals = sums_on_host(np.asarray(self.members.table), weights[None].astype(np.float64))
+        return bool(np.ptp(totals) <= 2 * np.spacing(totals.max()))
+
+    def allows(self, action: Int[Array, ""]) -> Bool[Array, ""]:
+        return (action >= 0) & (action < len(self.members.table))
+
+    def rewards_on_host(
+        self, actions: Int[np.ndarray, "*rows"], means: Float[np.ndarray, "*rows arms"]
+    ) -> Float[np.ndarray, "*rows"] | None:
+        if not self._is_plain_sum:
+            return None
+        weighted = means if self.weights is None else means * np.asarray(self.weights)
+        return sums_on_host(np.asarray(self.members.table)[actions], weighted)
+
     @property
     def rival_terms(self) -> Any:
         if self.weights is None:
@@ -129,7 +155,9 @@ class Explicit(Linear):
         return super().arm_mask(self.members[action])
 
     def feedback(self, action: Int[Array, ""], draw: Draw) -> Feedback:
-        return super().feedback(self.members[action], draw)
+        if not is_unchanged(self, Explicit, "arm_mask"):
+            return Structure.feedback(self, action, draw)
+        return Feedback.of_padded(self.members[action], draw, self.num_arms)
 
     def random_action(self, key: PRNGKeyArray) -> Int[Array, ""]:
         return random.below(key, len(self.members.table))

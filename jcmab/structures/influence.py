@@ -1,7 +1,7 @@
 """Influence maximization under independent cascades (Chen, Wang and Yuan 2013, section 4.2)."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -24,6 +24,9 @@ from jcmab.structures.influence_exact import MAX_EXACT_EDGES, AllWorlds
 from jcmab.structures.influence_theory import Clusters, reachable_edges, smoothness_constant
 from jcmab.structures.on_graph import OnGraph
 from jcmab.structures.smoothness import Power
+
+if TYPE_CHECKING:
+    from jcmab.oracles import Oracle
 
 FEEDBACKS = ("cascade", "reachable")
 
@@ -144,9 +147,28 @@ class Influence(OnGraph, ChoiceOfClusters):
         return _edges_reached(self, action, None)
 
     def feedback(self, action: Int[Array, " k"], draw: Draw) -> Feedback:
+        if self.reveals_played_arms:
+            return super().feedback(action, draw)
         live = draw(None)
-        observed = _edges_reached(self, action, None if self.reveals_played_arms else live)
-        return Feedback.of_mask(observed, live)
+        return Feedback.of_mask(_edges_reached(self, action, live), live)
+
+    def default_oracle(self) -> "Oracle":
+        from jcmab.oracles import ReverseReachable
+
+        return ReverseReachable() if self._is_greedy else super().default_oracle()
+
+    def best_known_oracle(self) -> "Oracle | None":
+        from jcmab.oracles import SeedSearch
+
+        return SeedSearch.suited_to(self) if self._is_greedy else None
+
+    @property
+    def _is_greedy(self) -> bool:
+        return (
+            self.has_reward_of(Influence)
+            and self.has_actions_of(Influence)
+            and not self.has_maximise
+        )
 
     def action_with(self, key: PRNGKeyArray, arm: Int[Array, ""]) -> Int[Array, " k"]:
         seed_key, others_key = random.split(key)
@@ -254,4 +276,4 @@ def _seed_for(influence: Influence, key: KeyWords, arm: Int[Array, " lanes"]) ->
     if influence.reveals_played_arms or not influence.can_target_arms:
         marks = backward.spread(marks, None)
     suitable = take_shared(marks, influence.candidate_rows(backward))
-    return argmax.kernel(None, key, suitable.astype(jnp.float32))
+    return argmax.kernel(key, suitable.astype(jnp.float32))

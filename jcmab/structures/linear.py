@@ -10,7 +10,9 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab import lanes, random
+from jcmab.algorithms.selection.distinct import are_distinct
 from jcmab.core.parts import Derived
+from jcmab.core.subclasses import is_unchanged
 from jcmab.feedback.observations import Draw, Feedback, spread
 from jcmab.structures.base import Action, Structure
 from jcmab.structures.smoothness import Power
@@ -45,9 +47,18 @@ class Linear(Structure):
     def reward_tolerance(self) -> float:
         return 2.0**-23 if self.is_additive else Structure.reward_tolerance
 
-    def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Action:
-        """An action with the greatest sum of `gains`, which are negated weights for costs."""
-        raise NotImplementedError(f"{type(self).__name__} needs a maximise method, or an oracle.")
+    def allows(self, action: Action) -> Bool[Array, ""]:
+        if not self._plays_its_entries:
+            return super().allows(action)
+        if action.dtype == bool:
+            return action.sum() <= self.max_size
+        kept = action != self.num_arms
+        return are_distinct(action, kept, items=self.num_arms) & (kept.sum() <= self.max_size)
+
+    @property
+    def _plays_its_entries(self) -> bool:
+        """False where a subclass reads actions in its own way, so that they may be anything."""
+        return is_unchanged(self, Linear, "arm_mask")
 
     def terms(self, action: Action, means: Float[Array, " arms"]) -> Float[Array, " terms"]:
         """Numbers that add up to the expected reward."""
@@ -63,12 +74,17 @@ class Linear(Structure):
             return action_sums(actions.T, means)
         return super().rewards_of(actions, means)
 
+    def rewards_on_host(
+        self, actions: Action, means: Float[np.ndarray, "*rows arms"]
+    ) -> Float[np.ndarray, "*rows"] | None:
+        return sums_on_host(actions, means) if self.has_reward_of(Linear) else None
+
     def reward_in_parts(
         self, action: Action, means: Float[Array, " arms"], size: Float[Array, ""]
     ) -> tuple[Float[Array, ""], Float[Array, ""]]:
-        if type(self).expected_reward is not Linear.expected_reward:
+        if not is_unchanged(self, Linear, "expected_reward"):
             return super().reward_in_parts(action, means, size)
-        return _sum_in_parts(None, self.terms(action, means), size)
+        return _sum_in_parts(self.terms(action, means), size)
 
     def arm_mask(self, action: Action) -> Bool[Array, " arms"]:
         if action.dtype == bool:
@@ -81,9 +97,9 @@ class Linear(Structure):
         return listed.tolist()
 
     def feedback(self, action: Action, draw: Draw) -> Feedback:
-        if action.dtype == bool:
+        if action.dtype == bool or not self._plays_its_entries:
             return super().feedback(action, draw)
-        return Feedback.of_list(action, action < self.num_arms, draw(action), self.num_arms)
+        return Feedback.of_padded(action, draw, self.num_arms)
 
     def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
         if self.only_ranks and self.has_reward_of(Linear):
@@ -111,6 +127,24 @@ class Linear(Structure):
         return Power(self.max_size) if self.has_reward_of(Linear) else None
 
 
+def listed_arms(structure: Linear, action: Action) -> tuple[Array, Bool[Array, " slots"], Array]:
+    """A mask or list as a list, its slots that are not padding, and if they hold distinct arms."""
+    count = structure.num_arms
+    if action.dtype == bool:
+        size = min(structure.max_size + 1, count)
+        action = jnp.flatnonzero(action, size=size, fill_value=count)
+    kept = action != count
+    return action, kept, are_distinct(action, kept, items=count)
+
+
+def sums_on_host(actions: np.ndarray, values: Float[np.ndarray, "*rows arms"]) -> np.ndarray:
+    """The sum of `values` over each mask or padded list. Their leading axes are broadcast."""
+    if actions.dtype == bool:
+        return np.where(actions, values, 0).sum(axis=-1)
+    padded = np.concatenate([values, np.zeros_like(values[..., :1])], axis=-1)
+    return np.take_along_axis(padded, np.minimum(actions, values.shape[-1]), axis=-1).sum(axis=-1)
+
+
 @lanes.runs_last
 def action_sums(actions: Array, values: Float[Array, "arms lanes"]) -> Array:
     """The sum of `values` over each column of `actions`, which is a mask or a padded list."""
@@ -120,9 +154,9 @@ def action_sums(actions: Array, values: Float[Array, "arms lanes"]) -> Array:
     return lanes.fold(jnp.add, jnp.where(listed, lanes.take_shared(values, actions), 0))
 
 
-@lanes.runs_last
+@lanes.per_run
 def _sum_in_parts(
-    _: None, terms: Float[Array, "terms lanes"], size: Float[Array, " lanes"]
+    terms: Float[Array, "terms lanes"], size: Float[Array, " lanes"]
 ) -> tuple[Float[Array, " lanes"], Float[Array, " lanes"]]:
     """The terms on a grid so coarse that they add up exactly, and the sum of what that leaves."""
     size = jnp.maximum(jnp.abs(size), 1e-20).astype(jnp.float32)

@@ -1,26 +1,33 @@
 """The largest matchings of a bipartite graph."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab.algorithms.matching.assignment import Tables, cheapest_matching
 from jcmab.algorithms.matching.bipartite import Assignment, as_assignment
 from jcmab.algorithms.matching.listing import list_matchings
+from jcmab.algorithms.matching.on_host import cheapest_matchings
+from jcmab.algorithms.selection.distinct import are_distinct
 from jcmab.core import checks
 from jcmab.core.errors import InputError
-from jcmab.core.parts import Static
+from jcmab.core.parts import Derived, Static
 from jcmab.graphs import as_graph
+from jcmab.lanes import take_shared
 from jcmab.structures.edge_names import edges_named, name_edges
-from jcmab.structures.linear import Linear
+from jcmab.structures.linear import Linear, listed_arms
 from jcmab.structures.on_graph import OnGraph
+
+if TYPE_CHECKING:
+    from jcmab.oracles import Oracle
 
 MAX_SIZE = 100_000
 """The most edges in one matching. The time of a round grows with its square."""
+_MOST_CELLS_ON_HOST = 2**22
 
 
 class Matching(Linear, OnGraph):
@@ -65,6 +72,35 @@ class Matching(Linear, OnGraph):
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Int[Array, " size"]:
         no_hint = jnp.zeros(self.tables.columns, jnp.float32)
         return cheapest_matching(self.tables, key, -1.0 * gains, no_hint)[1]
+
+    def maximise_on_host(
+        self, gains: Float[np.ndarray, "rows arms"]
+    ) -> Int[np.ndarray, "rows size"] | None:
+        if self.tables.rows * self.tables.columns > _MOST_CELLS_ON_HOST:
+            return None
+        return cheapest_matchings(self.assignment.value, -gains)
+
+    def default_oracle(self) -> "Oracle":
+        from jcmab.oracles import Hungarian
+
+        return (
+            Hungarian()
+            if self.maximise_is_exact and self.has_reward_of(Matching)
+            else super().default_oracle()
+        )
+
+    @Derived
+    def equal_totals(self) -> bool:
+        return self.has_reward_of(Matching) and self.has_actions_of(Matching)
+
+    def allows(self, action: Int[Array, " size"]) -> Bool[Array, ""]:
+        if not self.has_actions_of(Matching):
+            return super().allows(action)
+        arms, kept, are_arms = listed_arms(self, action)
+        nodes, ends = np.unique(self.graph.without_sides().edges, return_inverse=True)
+        met = take_shared(jnp.asarray(ends.reshape(-1, 2), jnp.int32), arms)
+        are_apart = are_distinct(met.ravel(), jnp.repeat(kept, 2), items=len(nodes))
+        return are_arms & are_apart & (kept.sum() == self.max_size)
 
     def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
         """Finite weights, on a scale that idle arms have no part in."""

@@ -7,20 +7,23 @@ from typing import Any
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab import random
 from jcmab.algorithms.digraph import Digraph
 from jcmab.algorithms.paths import listing as path_listing
 from jcmab.algorithms.paths.cheapest_path import Detours, cheapest_path, edges_around
+from jcmab.algorithms.paths.feasibility import is_path
 from jcmab.algorithms.paths.longest_path import Dag, longest_path
+from jcmab.algorithms.paths.on_host import cheapest_paths
 from jcmab.algorithms.paths.routes import Arcs
 from jcmab.core import checks
 from jcmab.core.errors import InputError
-from jcmab.core.parts import Static
+from jcmab.core.parts import Derived, Static
 from jcmab.graphs import Graph, as_graph
+from jcmab.lanes import take_shared
 from jcmab.structures.edge_names import as_text, edges_named, name_edges, node_named
-from jcmab.structures.linear import Linear
+from jcmab.structures.linear import Linear, listed_arms
 from jcmab.structures.on_graph import OnGraph
 
 
@@ -97,6 +100,38 @@ class Path(OnGraph, Linear):
         if isinstance(self.tables, Dag):
             return longest_path(self.tables, key, gains)
         return cheapest_path(self.tables, key, jnp.maximum(-gains, 0))
+
+    def maximise_on_host(
+        self, gains: Float[np.ndarray, "rows arms"]
+    ) -> Int[np.ndarray, "rows steps"]:
+        costs = -gains if self.is_acyclic else np.maximum(-gains, 0)
+        return cheapest_paths(self.between.value, costs, self.max_size)
+
+    @Derived
+    def equal_totals(self) -> bool:
+        return (
+            self.has_reward_of(Path) and self.has_actions_of(Path) and self.between.value.is_layered
+        )
+
+    def allows(self, action: Int[Array, " steps"]) -> Bool[Array, ""]:
+        if not self.has_actions_of(Path):
+            return super().allows(action)
+        arms, kept, are_arms = listed_arms(self, action)
+        part = self.between.value
+        # An edge outside the part is a loop at an extra node.
+        ends = np.full((self.num_arms, 2), part.num_nodes, np.int32)
+        ends[part.arms] = np.stack([part.tails, part.heads], axis=1)
+        tails, heads = take_shared(jnp.asarray(ends), arms).T
+        forms_path = is_path(
+            tails,
+            heads,
+            kept,
+            nodes=part.num_nodes + 1,
+            ends=(part.source, part.target),
+            directed=self.graph.directed,
+            acyclic=self.is_acyclic,
+        )
+        return are_arms & forms_path & ~(kept & (tails == part.num_nodes)).any()
 
     def random_action(self, key: PRNGKeyArray) -> Int[Array, " steps"]:
         """The best path for uniformly random weights."""

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
+import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab.algorithms.forests.boruvka import Incidence, best_forest
 from jcmab.algorithms.forests.listing import all_forests, forest_size
+from jcmab.algorithms.forests.on_host import best_forests
 from jcmab.core import checks
 from jcmab.core.errors import InputError
-from jcmab.core.parts import Static
+from jcmab.core.parts import Derived, Static
 from jcmab.graphs import as_graph
 from jcmab.structures.edge_names import edges_named, name_edges
-from jcmab.structures.linear import Linear
+from jcmab.structures.linear import Linear, listed_arms
 from jcmab.structures.on_graph import OnGraph
 
 
@@ -47,6 +49,24 @@ class SpanningTree(OnGraph, Linear):
 
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Bool[Array, " arms"]:
         return best_forest(self.incidence, key, gains, size=self.max_size)
+
+    def maximise_on_host(
+        self, gains: Float[np.ndarray, "rows arms"]
+    ) -> Bool[np.ndarray, "rows arms"]:
+        return best_forests(self.graph.edges, gains)
+
+    @Derived
+    def equal_totals(self) -> bool:
+        return self.has_reward_of(SpanningTree) and self.has_actions_of(SpanningTree)
+
+    def allows(self, action: Bool[Array, " arms"]) -> Bool[Array, ""]:
+        if not self.has_actions_of(SpanningTree):
+            return super().allows(action)
+        is_set = True if action.dtype == bool else listed_arms(self, action)[2]
+        mask = Linear.arm_mask(self, action)
+        # A spanning forest, and no other set, is the best forest when only its own edges gain.
+        key, gains = jax.random.key(0, impl="threefry2x32"), mask.astype(np.float32)
+        return is_set & (best_forest(self.incidence, key, gains, size=self.max_size) == mask).all()
 
     @property
     def playable_arms(self) -> Int[np.ndarray, " playable"]:

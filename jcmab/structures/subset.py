@@ -1,16 +1,21 @@
 """Any k of the arms."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab.algorithms.selection.best import top_k
+from jcmab.algorithms.selection.on_host import best_items
 from jcmab.core import checks
+from jcmab.core.parts import Derived
 from jcmab.structures.choose import all_choices, checked_k, choice_from
-from jcmab.structures.linear import Linear
+from jcmab.structures.linear import Linear, listed_arms
+
+if TYPE_CHECKING:
+    from jcmab.oracles import Oracle
 
 
 class Subset(Linear):
@@ -35,7 +40,25 @@ class Subset(Linear):
         return self.k
 
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Int[Array, " k"]:
-        return top_k(None, key, gains, k=self.k)
+        return top_k(key, gains, k=self.k)
+
+    def maximise_on_host(self, gains: Float[np.ndarray, "rows arms"]) -> Int[np.ndarray, "rows k"]:
+        return best_items(gains, self.k)
+
+    def default_oracle(self) -> "Oracle":
+        from jcmab.oracles import TopK
+
+        return TopK() if self.maximise_is_exact else super().default_oracle()
+
+    @Derived
+    def equal_totals(self) -> bool:
+        return self.has_reward_of(Subset) and self.has_actions_of(Subset)
+
+    def allows(self, action: Int[Array, " k"]) -> Bool[Array, ""]:
+        if not self.has_actions_of(Subset):
+            return super().allows(action)
+        _, kept, are_arms = listed_arms(self, action)
+        return are_arms & (kept.sum() == self.k)
 
     def list_actions(self, limit: int) -> Int[np.ndarray, "actions k"] | None:
         return all_choices(self.num_arms, self.k, limit)

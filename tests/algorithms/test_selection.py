@@ -52,7 +52,7 @@ def test_the_threshold_is_the_kth_of_the_sorted_values(items, k):
 @pytest.mark.parametrize(("items", "k"), SIZES)
 def test_top_k_never_drops_a_better_item(items, k):
     scores = hard_scores(items)
-    chosen = for_each_row(lambda key, row: top_k(None, key, row, k=k), scores)
+    chosen = for_each_row(lambda key, row: top_k(key, row, k=k), scores)
     assert (np.diff(np.sort(chosen)) > 0).all()
     assert chosen.min() >= 0
     picked = np.take_along_axis(scores, chosen, axis=1)
@@ -68,7 +68,7 @@ def test_top_k_is_uniform_over_the_best_sets(items, k):
     scores[:, tied] = [0.0, -0.0, 0.0, -0.0, 0.0]
     for row, taken in zip(scores, cases, strict=True):
         row[places[5 : 5 + k - taken]] = np.inf
-    chosen = for_each_row(lambda key, row: top_k(None, key, row, k=k), np.tile(scores, (runs, 1)))
+    chosen = for_each_row(lambda key, row: top_k(key, row, k=k), np.tile(scores, (runs, 1)))
     for case, taken in enumerate(cases):
         counts = Counter(frozenset(row) & set(tied) for row in chosen[case :: len(cases)].tolist())
         assert set(counts) == set(map(frozenset, itertools.combinations(tied, taken)))
@@ -77,7 +77,7 @@ def test_top_k_is_uniform_over_the_best_sets(items, k):
 
 def test_ties_do_not_depend_on_the_other_runs():
     scores = hard_scores(20)
-    select = jax.jit(jax.vmap(lambda key, row: top_k(None, key, row, k=5)))
+    select = jax.jit(jax.vmap(lambda key, row: top_k(key, row, k=5)))
     keys, others = jax.random.split(jax.random.key(0), len(scores)), np.zeros_like(scores)
     others[24:32] = scores[24:32]
     np.testing.assert_array_equal(select(keys, scores)[24:32], select(keys, others)[24:32])
@@ -86,7 +86,7 @@ def test_ties_do_not_depend_on_the_other_runs():
 @pytest.mark.parametrize("items", [1, 40, 1000])
 def test_argmax_finds_a_best_item(items):
     scores = hard_scores(items)
-    best = for_each_row(lambda key, row: argmax(None, key, row), scores)
+    best = for_each_row(lambda key, row: argmax(key, row), scores)
     np.testing.assert_array_equal(scores[np.arange(len(scores)), best], scores.max(1))
 
 
@@ -94,7 +94,7 @@ def test_argmax_is_uniform_within_its_tolerance_for_either_sign():
     scores = np.full((2, 70), -9.0)
     scores[:, [0, 31, 69, 5]] = [[3, 3 - 1e-6, 3, 3 - 1e-5], [-3, -3 - 1e-6, -3, -3 - 1e-5]]
     rows = np.tile(scores, (3000, 1))
-    best = for_each_row(lambda key, row: argmax(None, key, row, tolerance=5e-7), rows)
+    best = for_each_row(lambda key, row: argmax(key, row, tolerance=5e-7), rows)
     for sign in range(2):
         counts = Counter(best[sign::2].tolist())
         assert set(counts) == {0, 31, 69}

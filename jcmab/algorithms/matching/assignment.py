@@ -86,7 +86,7 @@ def cheapest_matching(
     Any finite `hint` will do. Ties are broken at random.
     """
     # Sums must stay finite, since an infinite cost stands for a missing edge. NaN counts as dear.
-    ceiling = float(np.finfo(np.float32).max) / (64 * tables.columns)
+    ceiling = float(jnp.finfo(jnp.result_type(costs, np.float32)).max) / (64 * tables.columns)
     costs = jnp.where(costs < ceiling, jnp.maximum(costs, -ceiling), ceiling)
     if tables.bundles is not None:
         cheapest = tables.bundles.cheapest(key, costs)

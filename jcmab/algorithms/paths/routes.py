@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jcmab.algorithms.digraph import Digraph
-from jcmab.algorithms.selection.best import SUM_TOLERANCE
+from jcmab.algorithms.selection.best import SUM_TOLERANCE, in_precision
 from jcmab.lanes import (
     KeyWords,
     addresses,
@@ -135,7 +135,7 @@ class Arcs(eqx.Module):
 
 
 def _floor(best: Float[Array, "*shape"], tolerance: float) -> Float[Array, "*shape"]:
-    return best - tolerance * jnp.abs(best)
+    return best - in_precision(tolerance, best.dtype) * jnp.abs(best)
 
 
 def _among_few(scores: list[Array], moves: Array, luck: Array, tolerance: float) -> Array:

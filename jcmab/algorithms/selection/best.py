@@ -1,20 +1,26 @@
 """The best one or the best k of a list of scores, with ties broken uniformly at random."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jcmab.algorithms.selection.threshold import Cut, as_ordered_integers
-from jcmab.lanes import KeyWords, bitsets, fold, row_numbers, runs_last, settle
+from jcmab.lanes import KeyWords, bitsets, fold, per_run, row_numbers, settle
 from jcmab.random.threefry import to_below, word
 
 SUM_TOLERANCE = 5e-7
 """Float32 sums this close, relatively, tie: else the order of their terms would pick the winner."""
 
 
-@runs_last
+def in_precision(tolerance: float, dtype: Any) -> float:
+    """A `tolerance` for float32, narrowed to as many units in the last place of a wider `dtype`."""
+    return tolerance * min(1.0, float(jnp.finfo(dtype).eps / jnp.finfo(jnp.float32).eps))
+
+
+@per_run
 def argmax(
-    _: None,
     key: KeyWords,
     scores: Float[Array, "items lanes"],
     draw: Int[Array, " lanes"] | int = 0,
@@ -26,15 +32,14 @@ def argmax(
     Calls with one key are independent if their `draw` differs.
     """
     best = settle(fold(jnp.maximum, scores))
+    tolerance = in_precision(tolerance, scores.dtype) if tolerance else 0.0
     floor = best * jnp.where(best > 0, 1 - tolerance, 1 + tolerance).astype(best.dtype)
     tied = bitsets.pack(scores >= floor)
     return bitsets.nth(tied, settle(to_below(word(key, draw), bitsets.count(tied)))[None])[0]
 
 
-@runs_last
-def top_k(
-    _: None, key: KeyWords, scores: Float[Array, "items lanes"], *, k: int
-) -> Int[Array, "k lanes"]:
+@per_run
+def top_k(key: KeyWords, scores: Float[Array, "items lanes"], *, k: int) -> Int[Array, "k lanes"]:
     """The k best items, in no set order; uniformly random among the best sets."""
     cut = Cut.of(settle(as_ordered_integers(scores)), k)
     slot, spare = row_numbers(k), cut.num_tied - cut.wanted

@@ -6,7 +6,7 @@ from jaxtyping import Array, Float, Int
 
 from jcmab.algorithms.selection.best import top_k
 from jcmab.algorithms.selection.threshold import as_ordered_integers
-from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, settle, take
+from jcmab.lanes import KeyWords, fold, per_run, row_numbers, settle, take
 from jcmab.random.threefry import word
 
 # Up to this length, comparing every pair is quicker than XLA's sort.
@@ -14,13 +14,13 @@ _LONGEST_BY_PAIRS = 128
 _ORDER_DRAW = 1
 
 
-@runs_last
+@per_run
 def ranked_top_k(
-    _: None, key: KeyWords, scores: Float[Array, "items lanes"], *, k: int
+    key: KeyWords, scores: Float[Array, "items lanes"], *, k: int
 ) -> Int[Array, "k lanes"]:
     """The k best items, best first; uniformly random among the lists that are in order."""
     scores = settle(scores)
-    items = top_k.kernel(None, key, scores, k=k)
+    items = top_k.kernel(key, scores, k=k)
     if k == 1:
         return items
     values, slot = as_ordered_integers(take(scores, items)), row_numbers(k)

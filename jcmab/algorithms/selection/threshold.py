@@ -18,8 +18,14 @@ _WORTH_NARROWING = 16
 _LARGEST_GROUP = 16
 
 
-def as_ordered_integers(scores: Float[Array, "*shape"]) -> Int32[Array, "*shape"]:
-    """Integers that compare as the scores do. Their minimum and maximum are one instruction."""
+def as_ordered_integers(scores: Float[Array, "items *lanes"]) -> Int32[Array, "items *lanes"]:
+    """Integers that compare as a lane's scores do, whose maximum takes one instruction."""
+    if scores.dtype == jnp.float64:
+        # Too many bits to keep, so their ranks stand in. Only searches for an optimum come here.
+        def ranks(lane: Float[Array, " items"]) -> Array:
+            return jnp.searchsorted(jnp.sort(lane), lane).astype(jnp.int32)
+
+        return jnp.apply_along_axis(ranks, 0, scores)
     bits = lax.bitcast_convert_type(scores.astype(jnp.float32), jnp.int32)
     return jnp.where(bits < 0, _LOWEST - bits, bits)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jcmab.theory.search.network import Network
+from jcmab.algorithms.network import Network
 from jcmab.theory.search.witnesses import Exchanges, Extreme, Ledger
 
 MAX_NODES = 4000

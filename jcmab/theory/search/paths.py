@@ -6,9 +6,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jcmab.algorithms.digraph import Digraph
+from jcmab.algorithms.network import Network
 from jcmab.structures import Path
 from jcmab.theory.search.matroids import Graphic, worst_bases
-from jcmab.theory.search.network import Network
 from jcmab.theory.search.witnesses import Exchanges, Extreme, Ledger
 
 Costs = Float[np.ndarray, " arcs"]

@@ -22,12 +22,17 @@ class Network:
         self.matrix = adjacency(tails[self._arcs], heads[self._arcs], nodes, costs[self._arcs])
 
     def trees(
-        self, sources: Any
+        self, sources: Any, *, together: bool = False
     ) -> tuple[Float[np.ndarray, "*sources nodes"], Int[np.ndarray, "*sources nodes"]]:
-        """Each node's distance from each source, and the arc into it on the way, or -1."""
+        """Each node's distance from each source, and the arc into it on the way, or -1.
+
+        With `together`, there is one row, for the nearest of the sources.
+        """
         from scipy.sparse.csgraph import dijkstra
 
-        distances, before = dijkstra(self.matrix, indices=sources, return_predecessors=True)
+        distances, before, *_ = dijkstra(
+            self.matrix, indices=sources, return_predecessors=True, min_only=together
+        )
         pairs = before.astype(np.int64) * self.nodes + np.arange(self.nodes)
         places = np.where(before < 0, -1, np.searchsorted(self._pairs, pairs))
         return distances, np.append(self._arcs, -1)[places]

@@ -1,16 +1,12 @@
 """The devices and the other processes of a run."""
 
-import json
 import re
-from typing import Any
 
 import jax
-import numpy as np
 
 from jcmab.core import checks
 from jcmab.core.errors import InputError
 from jcmab.runner.planning import Hardware
-from jcmab.runner.results import all_gather
 
 
 def description() -> str:
@@ -19,17 +15,9 @@ def description() -> str:
         name = Hardware.of(None).name
     except RuntimeError as error:
         raise InputError(f"JAX cannot start: {error}") from None
+    if jax.process_count() > 1 and not jax.distributed.is_initialized():
+        raise InputError("These devices span several hosts, as in a TPU pod. Add --distributed.")
     return name if jax.process_count() == 1 else f"{name}, in {jax.process_count()} processes"
-
-
-def from_every_process(message: Any) -> list[Any]:
-    """The JSON-able `message` of each process, in their order."""
-    if jax.process_count() == 1:
-        return [message]
-    text = json.dumps(message).encode()
-    longest = int(all_gather(np.array([len(text)])).max())
-    padded = np.frombuffer(text.ljust(longest), np.uint8)
-    return [json.loads(row.tobytes()) for row in all_gather(padded)]
 
 
 def join_cluster(coordinator: str | None, process: int | None, processes: int | None) -> None:

@@ -1,12 +1,12 @@
 """An output folder, which belongs to one experiment and has one writer for each of its results."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from jcmab.core.errors import InputError
 from jcmab.storage.atomic import write_atomically
+from jcmab.storage.locks import locked
 
 RESULT, SUMMARY, FIGURE, CHECKPOINTS = "result.nc", "summary.csv", "regret.png", "checkpoints"
 SHARDS = "shard-*-of-*.nc"
@@ -52,18 +52,14 @@ def claimed(folder: Path, fingerprint: str, name: str) -> Iterator[None]:
 
 @contextmanager
 def _locked(path: Path, seconds: float = 0) -> Iterator[None]:
-    """SQLite's file lock, which every system has and which ends with its process."""
-    path.touch()
-    with closing(sqlite3.connect(path, timeout=seconds, isolation_level=None)) as database:
+    with ExitStack() as held:
         try:
-            database.executescript("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            # Some cluster file systems have no locks. Writes are atomic, so go on without one.
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise InputError(
-                    f"Another jcmab process is writing to {path.parent}. Wait for it, or choose "
-                    "another folder with --out."
-                ) from None
+            held.enter_context(locked(path, seconds))
+        except TimeoutError:
+            raise InputError(
+                f"Another jcmab process is writing to {path.parent}. Wait for it, or choose "
+                "another folder with --out."
+            ) from None
         yield
 
 

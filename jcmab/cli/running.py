@@ -11,19 +11,19 @@ import jax
 import xarray as xr
 
 from jcmab import tables
-from jcmab.cli import devices, folder, reports
+from jcmab.cli import compilation_cache, devices, folder, reports
 from jcmab.core.errors import InputError
 from jcmab.experiment import Experiment, read_experiment
+from jcmab.runner import hosts
 from jcmab.storage import results
 
 
 class _Plan(NamedTuple):
     """What the processes of one run must agree on before they compute."""
 
-    fingerprint: str = ""
+    fingerprint: str
     folder: str = ""
     is_finished: bool = False
-    error: str | None = None
 
 
 def run(path: Path, out: Path | None, overrides: dict[str, Any], shard_text: str | None) -> None:
@@ -32,7 +32,7 @@ def run(path: Path, out: Path | None, overrides: dict[str, Any], shard_text: str
     name = folder.RESULT if shard is None else f"shard-{shard[0]}-of-{shard[1]}.nc"
     device, is_writer = devices.description(), jax.process_index() == 0
     with contextlib.ExitStack() as held:
-        try:
+        with hosts.together():
             experiment = read_experiment(path, **overrides)
             plan, result = _Plan(experiment.fingerprint()), None
             if is_writer:
@@ -40,17 +40,15 @@ def run(path: Path, out: Path | None, overrides: dict[str, Any], shard_text: str
                 held.enter_context(folder.claimed(out, plan.fingerprint, name))
                 result = _saved_result(out / name, plan.fingerprint)
                 plan = plan._replace(folder=str(out), is_finished=result is not None)
-        except (InputError, OSError) as error:
-            # The other processes would wait for this one.
-            devices.from_every_process(_Plan(error=str(error)))
-            raise
-        plan = _agreed(plan)
+            hosts.check_same_experiment(plan.fingerprint)
+            plan = _Plan(*hosts.exchange(plan)[0])
         out = Path(plan.folder)
         checkpoints = out / folder.CHECKPOINTS / Path(name).stem
         if is_writer:
-            _announce(experiment, plan, device, is_resumed=any(checkpoints.glob("*/*")))
+            _announce(experiment, plan, device, is_resumed=any(checkpoints.glob("*/*.npz")))
         if not plan.is_finished:
-            result = experiment.run(resume=checkpoints, shard=shard)
+            with compilation_cache.enabled():
+                result = experiment.run(resume=checkpoints, shard=shard)
         if not is_writer or result is None:
             return
         if not plan.is_finished:
@@ -101,17 +99,6 @@ def _saved_result(file: Path, fingerprint: str) -> xr.Dataset | None:
     if result.attrs.get("fingerprint") != fingerprint:
         raise InputError(f"{file} is not this experiment's. Move it, or choose another --out.")
     return result
-
-
-def _agreed(own: _Plan) -> _Plan:
-    """The plan of process 0, if every process is ready for the same experiment."""
-    plans = [_Plan(*plan) for plan in devices.from_every_process(own)]
-    for number, plan in enumerate(plans):
-        if plan.error is not None:
-            raise InputError(f"Process {number} stopped: {plan.error}")
-        if plan.fingerprint != plans[0].fingerprint:
-            raise InputError(f"Processes 0 and {number} have different experiments. Give them one.")
-    return plans[0]
 
 
 def _announce(experiment: Experiment, plan: _Plan, device: str, is_resumed: bool) -> None:

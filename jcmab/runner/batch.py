@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jcmab.runner.jobs import Job
-from jcmab.storage.checkpoints import Fields
+from jcmab.storage.checkpoints import Fields, Misfit
 
 _SECONDS_PER_CALL = 0.25
 """Short enough for Ctrl-C and the progress bar, long enough that calls cost nothing."""
@@ -65,22 +65,32 @@ class Batch:
         fields["played"] = np.array(self.played)
         return fields if self.is_finished else fields | self._state_fields()
 
-    def restore(self, fields: Fields) -> bool:
-        """Go on from saved `fields`, if they fit this batch's state."""
-        played, expected = int(fields["played"]), self._state_fields()
-        if played < self.job.rounds[-1]:
-            for name, like in expected.items():
-                saved = fields.get(name)
-                if saved is None or (saved.shape, saved.dtype) != (like.shape, like.dtype):
-                    return False
-            leaves = [fields[name] for name in expected]
-            self.state = jax.tree.unflatten(jax.tree.structure(self.state), leaves)
-        self.played = played
+    def restore(self, fields: Fields) -> None:
+        """Go on from saved `fields`. Raises `Misfit` unless they are what this batch would save."""
+        if "played" not in fields:
+            raise Misfit("it lacks its round")
+        self.played = int(fields["played"])
+        if self.is_finished:
+            self.finals = {
+                name: np.empty((self.job.width, *like.shape[1:]), like.dtype)
+                for name, like in self.job.shapes[2].items()
+            }
+        saved, needed = (
+            {name: f"{x.dtype}{list(x.shape)}" for name, x in arrays.items() if name != "played"}
+            for arrays in (fields, self.fields())
+        )
+        for name, layout in needed.items():
+            if saved.get(name) != layout:
+                raise Misfit(
+                    f"its state has another layout: {name} is {saved.get(name, 'missing')}, "
+                    f"where this call needs {layout}"
+                )
         for name, values in self.readings.items():
             values[:, : self._recorded] = fields[f"reading/{name}"]
-        if self.is_finished:
-            self.finals = {name: fields[f"final/{name}"] for name in self.job.shapes[2]}
-        return True
+        self.finals = {name: fields[f"final/{name}"] for name in self.finals}
+        if not self.is_finished:
+            leaves = [fields[name] for name in self._state_fields()]
+            self.state = jax.tree.unflatten(jax.tree.structure(self.state), leaves)
 
     def _state_fields(self) -> Fields:
         leaves = jax.tree.leaves_with_path(self.state)

@@ -1,9 +1,9 @@
 """How wide a batch should be on the devices at hand, and whether a result fits in memory."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import jax
@@ -16,6 +16,7 @@ _WIDEST_ON_CPU = 384
 _NARROWEST_VECTORISED = 64
 _CPU_TILE_BYTES = 2**28
 _WIDEST_ON_ACCELERATOR = 2**18
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -90,13 +91,34 @@ def usable_cores() -> int:
 
 
 def host_memory() -> int:
-    """The machine's memory in bytes, or the container's limit if that is lower."""
+    """The machine's memory in bytes, or a container's or Slurm job's limit if that is lower."""
     if not hasattr(os, "sysconf"):
         return 2**36
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limit = Path("/sys/fs/cgroup/memory.max")
-    text = limit.read_text().strip() if limit.exists() else ""
-    return min(memory, int(text)) if text.isdigit() else memory
+    return min([memory, *_cgroup_limits()])
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """The memory limits of this process's control groups, and of every group above them."""
+    for line in _text_or_nothing(_OWN_CGROUPS).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers:
+            mount, name = _CGROUP_ROOT, "memory.max"  # Version 2.
+        elif "memory" in controllers.split(","):
+            mount, name = _CGROUP_ROOT / "memory", "memory.limit_in_bytes"  # Version 1.
+        else:
+            continue
+        own = PurePosixPath(group.lstrip("/"))
+        for level in (own, *own.parents):
+            if (limit := _text_or_nothing(mount / level / name).strip()).isdigit():
+                yield int(limit)
+
+
+def _text_or_nothing(path: Path) -> str:
+    try:
+        return path.read_text(errors="surrogateescape")
+    except OSError:
+        return ""
 
 
 def check_fits(what: str, size: int, remedy: str) -> None:

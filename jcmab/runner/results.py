@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 
 from jcmab.core.errors import InputError
 from jcmab.engine.curves import derived_curves
+from jcmab.runner import hosts
 from jcmab.runner.batch import Batch
 from jcmab.runner.jobs import Instances, Job
 from jcmab.runner.planning import check_fits
@@ -30,17 +30,19 @@ _DESCRIPTIONS = {
 class Results:
     """One array for each variable, with axes (policy, problem, instance, run, ...)."""
 
-    def __init__(self, jobs: list[Job], num_policies: int):
+    def __init__(self, jobs: list[Job], num_policies: int, runs_of_all_processes: int):
         self._problems = list(dict.fromkeys(job.instances for job in jobs))
         self._rounds = jobs[0].rounds
         self._dims: dict[str, tuple[str, ...]] = {}
         _, num_instances, runs = jobs[0].shape
         lead = (num_policies, len(self._problems), num_instances, runs)
         layouts = self._layouts(jobs)
+        lanes = math.prod(lead[:_RUN_AXIS]) * runs_of_all_processes
+        copies = hosts.processes_on_this_host()
         check_fits(
-            "The result",
-            math.prod(lead) * sum(math.prod(s) * t.itemsize for s, t in layouts.values()),
-            f"It holds {math.prod(lead):,} runs at {len(self._rounds):,} rounds. Record fewer "
+            "The result" if copies == 1 else f"The result, in each of {copies} processes here,",
+            copies * lanes * sum(math.prod(s) * t.itemsize for s, t in layouts.values()),
+            f"It holds {lanes:,} runs at {len(self._rounds):,} rounds. Record fewer "
             "checkpoints or variables, use fewer runs, or split the runs into shards.",
         )
         self._arrays = {
@@ -89,14 +91,12 @@ class Results:
 
     def gather(self, runs_by_process: list[range]) -> None:
         """Join the runs of all processes of `jax.distributed`, in every one of them."""
-        longest = max(map(len, runs_by_process))
+        lengths = list(map(len, runs_by_process))
         for name, values in self._arrays.items():
-            padding = [(0, 0)] * values.ndim
-            padding[_RUN_AXIS] = (0, longest - values.shape[_RUN_AXIS])
-            parts = zip(all_gather(np.pad(values, padding)), runs_by_process, strict=True)
-            kept = [part[:, :, :, : len(runs)] for part, runs in parts]
-            self._arrays[name] = np.concatenate(kept, _RUN_AXIS)
-        self._optimum_total = all_gather(self._optimum_total)[0]
+            self._arrays[name] = hosts.concatenate(values, lengths, _RUN_AXIS)
+        # Process 0 always has runs, and so has seen the optimum.
+        totals = hosts.concatenate(self._optimum_total[None], [1] * len(lengths), 0)
+        self._optimum_total = totals[0]
 
     def dataset(
         self, problems: Sweep, settings: list[Setting], runs: range, attributes: dict[str, Any]
@@ -160,9 +160,3 @@ def _caveats(problems: Sweep) -> dict[str, Any]:
     estimated = any(problem.structure.reward_is_estimate for problem in problems.parts)
     omitted = f"approx_regret and positive_regret: {'; '.join(reasons)}"
     return {"regret_is_estimate": int(estimated)} | ({"omitted": omitted} if reasons else {})
-
-
-def all_gather(values: np.ndarray) -> np.ndarray:
-    """Every process's `values`, stacked. They travel as bytes, as JAX would round float64."""
-    gathered = multihost_utils.process_allgather(np.frombuffer(values.tobytes(), np.uint8))
-    return np.asarray(gathered).view(values.dtype).reshape(-1, *values.shape)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from jcmab.engine.rollout import prepared
 from jcmab.engine.scoring import BASELINES
 from jcmab.engine.streams import seed_words
 from jcmab.problem import Problem
+from jcmab.runner import hosts
 from jcmab.runner.jobs import Instances, Job, sharing_a_loop
 from jcmab.runner.planning import Hardware
 from jcmab.runner.results import Results, check_labels
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 
 @entry_point
+@hosts.together()
 def simulate(
     problem: Problem | Sweep,
     policies: Any,
@@ -111,7 +114,7 @@ def simulate(
             members = [ready[member] for member in group]
             work = local_runs, rounds, hardware, options
             jobs.append(Job(loop, instances, place, members, group, *work))
-    results = Results(jobs, len(settings))
+    results = Results(jobs, len(settings), len(own_runs))
     for job in jobs:
         job.plan(tile)
 
@@ -123,12 +126,16 @@ def simulate(
         "baseline": baseline,
     }
     text = json.dumps(experiment)
+    hosts.check_same_experiment(f"{text} {own_runs}")
     root = cache_folder() / "checkpoints" if isinstance(resume, bool) else Path(resume)
-    journal = Journal(root, f"{text} {local_runs}") if resume else None
+    journal = Journal(root, text, local_runs) if resume else None
     runner = Runner(jobs, results.collect, journal, has_own_code='"python":' in text)
-    runner.run(hardware.workers, progress)
-    if journal and resume is not True:
-        journal.save_unless_brief()
+    with closing(journal) if journal else nullcontext():
+        if journal and jax.process_index() == 0:
+            journal.warn_of_other_shares(_first_shares(own_runs))
+        runner.run(hardware.workers, progress)
+        if journal and (resume is not True or len(by_process) > 1):
+            journal.save_unless_brief()
     if len(by_process) > 1:
         results.gather(by_process)
     attributes = {
@@ -159,6 +166,11 @@ def _checked_shard(shard: Any, runs: int) -> tuple[int, int]:
 def _share(runs: range, index: int, count: int) -> range:
     """One of `count` nearly equal parts of `runs`. Only the last ones can be empty."""
     return runs[-(-index * len(runs) // count) : -(-(index + 1) * len(runs) // count)]
+
+
+def _first_shares(runs: range) -> set[range]:
+    """The runs that process 0 may have had in an earlier call, with other processes."""
+    return {_share(runs, 0, count) for count in range(1, min(len(runs), 1024) + 1)}
 
 
 def _check_concrete(*values: Any) -> None:

@@ -4,14 +4,16 @@ import importlib
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from tqdm.auto import tqdm
 
+from jcmab.runner import hosts
 from jcmab.runner.batch import Batch
 from jcmab.runner.jobs import Job
-from jcmab.storage.checkpoints import BatchKey, Journal
+from jcmab.storage.checkpoints import BatchKey, Fields, Journal, Misfit, OtherCode
 
 _SECONDS_BEFORE_BAR = 2
 
@@ -57,6 +59,7 @@ class Runner:
                         ended, left = wait(working, 0.1, FIRST_EXCEPTION)
                         for worker in ended:
                             worker.result()
+                        hosts.stop_if_another_failed()
                         bar.update(self._rounds_done - bar.n)
                         working = list(left)
                 finally:
@@ -67,24 +70,49 @@ class Runner:
             raise
 
     def _resume(self, journal: Journal) -> None:
-        for number, width in journal.widths().items():
-            if width % len(self._jobs[number].hardware.devices) == 0:
-                self._jobs[number].width = width
-        for key, fields in journal.saved():
-            place, batch = (key.job, key.batch), Batch(self._jobs[key.job], key.batch)
+        other_code = self._take_saved_widths(journal.keys())
+
+        def restore(key: BatchKey, fields: Fields) -> bool:
+            job, place = self._jobs[key.job], (key.job, key.batch)
+            if key._replace(batch=0) in other_code:
+                raise OtherCode("it was saved by other code, or by this code before an edit")
+            if key.width != job.width:
+                # User code cannot be compared at a width that these devices cannot run.
+                raise (OtherCode if key.code else Misfit)(
+                    f"its batches have a width of {key.width} runs, and this call's have "
+                    f"{job.width}, on {len(job.hardware.devices)} device(s)"
+                )
+            if key.code != self._code(job):  # A twin call has saved it in the meantime.
+                raise OtherCode("it was saved by other code")
+            batch = Batch(job, key.batch)
+            batch.restore(fields)
             behind = self._resumed[place].played if place in self._resumed else 0
-            is_news = place not in self._finished and fields["played"] > behind
-            if not is_news or key != self._key(key.job, batch) or not batch.restore(fields):
-                continue
-            self._rounds_done += (batch.played - behind) * key.width
-            if batch.is_finished:
-                self._resumed.pop(place, None)
-                self._finished.add(place)
-                self._collect(batch)
-            else:
+            if place not in self._finished and batch.played > behind:
+                self._rounds_done += (batch.played - behind) * key.width
                 self._resumed[place] = batch
+                if batch.is_finished:
+                    self._finished.add(place)
+                    self._collect(self._resumed.pop(place))
+            return batch.is_finished
+
+        journal.resume(restore)
         for (number, _), batch in self._resumed.items():
             journal.note(self._key(number, batch), batch.fields(), finished=False)
+
+    def _take_saved_widths(self, keys: list[BatchKey]) -> set[BatchKey]:
+        """Give each job the first saved width that suits it, and return the keys of other code."""
+        other_code: set[BatchKey] = set()
+        widths: dict[int, int] = {}
+        for key in dict.fromkeys(key._replace(batch=0) for key in keys):
+            job = self._jobs[key.job]
+            if key.width % len(job.hardware.devices) == 0:
+                if key.code == self._code(replace(job, width=key.width)):
+                    widths.setdefault(key.job, key.width)
+                else:
+                    other_code.add(key)
+        for number, width in widths.items():
+            self._jobs[number].width = width
+        return other_code
 
     def _steps(self) -> Iterator[Callable[[], Any]]:
         """All the work in order. Compiling comes first, so that it too uses every core."""
@@ -127,7 +155,7 @@ class Runner:
             self._collect(batch)
 
     def _key(self, number: int, batch: Batch) -> BatchKey:
-        job = batch.job
-        return BatchKey(
-            number, job.width, job.fingerprint if self._has_own_code else "", batch.number
-        )
+        return BatchKey(number, batch.job.width, self._code(batch.job), batch.number)
+
+    def _code(self, job: Job) -> str:
+        return job.fingerprint if self._has_own_code else ""

@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import os
 import signal
 import socket
@@ -6,17 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from jax.experimental.compilation_cache import compilation_cache
 
 import jcmab as jc
 from jcmab.cli import figures, folder
 from jcmab.experiment import read_experiment
-from jcmab.runner import compiling
 from jcmab.runner.batch import Batch
 from jcmab.storage import results as storage
 
@@ -109,6 +107,19 @@ def test_a_folder_in_use_is_refused_except_to_other_shards(jcmab):
         jcmab("run my.toml --out out --shard 2/2")
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_stops_nothing(jcmab, no_figures, monkeypatch, code):
+    def unsupported(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    monkeypatch.setenv("JCMAB_CHECKPOINT_SECONDS", "0")
+    jcmab("run my.toml --out out")
+    assert visible("out") == OUTPUTS
+    assert "different experiment" in jcmab("run my.toml --out out --seed 1", 2).err
+
+
 def test_an_unwritable_folder_is_found_before_computing(jcmab, monkeypatch):
     monkeypatch.setattr(Batch, "advance", forbidden)
     assert "is a file" in jcmab("run my.toml --out my.toml", 2).err
@@ -168,38 +179,6 @@ def test_shards_merge_into_the_whole(jcmab, no_figures, expected):
     jcmab("merge out")
     xr.testing.assert_equal(jc.load("out/result.nc"), expected)
     assert "not rerun" in jcmab("run my.toml --out out").out
-
-
-@pytest.fixture
-def without_jax_cache():
-    former = jax.config.jax_compilation_cache_dir
-    compilation_cache.set_cache_dir(None)
-    compilation_cache.reset_cache()
-    yield
-    compilation_cache.set_cache_dir(former)
-    compilation_cache.reset_cache()
-
-
-def test_a_later_command_reuses_the_compiled_loop(
-    jcmab, no_figures, without_jax_cache, monkeypatch
-):
-    def in_a_new_process(line):
-        compiling._cached_program.cache_clear()
-        jcmab(line)
-
-    text = Path("my.toml").read_text()
-    Path("gains.toml").write_text(text.replace("k = 2", "k = 3"))
-    Path("costs.toml").write_text(text.replace("k = 2", "k = 3\nminimize = true"))
-    in_a_new_process("run gains.toml --out first --seed 1")
-    with monkeypatch.context() as patch:
-        patch.setattr(compiling.Program, "lowered", property(forbidden))
-        in_a_new_process("run gains.toml --out loaded")
-        with pytest.raises(AssertionError, match="spared"):
-            in_a_new_process("run costs.toml")
-    for entry in Path("cache").glob("jcmab/programs/*/*"):
-        entry.write_bytes(entry.read_bytes()[:50])
-    in_a_new_process("run gains.toml --out compiled")
-    xr.testing.assert_equal(jc.load("loaded/result.nc"), jc.load("compiled/result.nc"))
 
 
 def test_two_processes_write_one_result(jcmab, expected):

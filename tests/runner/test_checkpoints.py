@@ -1,5 +1,9 @@
+import errno
+import fcntl
 import shutil
+import threading
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -10,6 +14,8 @@ import jcmab as jc
 from jcmab.runner.batch import Batch
 from jcmab.storage import checkpoints as journal
 from tests.runner.experiments import MEANS, assert_same_runs, start_python, sweep, top_two, zeta
+
+pytestmark = pytest.mark.filterwarnings("error:A checkpoint")
 
 
 class Stretches:
@@ -66,7 +72,7 @@ def test_a_killed_process_goes_on_from_its_checkpoint(stretches, tmp_path):
     assert_same_runs(resumed, expected)
 
 
-def test_another_experiment_or_edited_code_resumes_nothing(stretches):
+def test_another_experiment_or_edited_code_resumes_and_deletes_nothing(stretches):
     def own_policy(bonus):
         class Own(jc.policies.IndexPolicy):
             def index(self, task, statistics, key, t):
@@ -83,8 +89,79 @@ def test_another_experiment_or_edited_code_resumes_nothing(stretches):
         assert stretches.needed_by(other)[0] == 100
     assert stretches.needed_by(run(own_policy(1)))[0] == 44
     stretches.interrupt(run(own_policy(1)), 50)
-    assert stretches.needed_by(run(own_policy(2)))[0] == 100
+    with pytest.warns(UserWarning, match="saved by other code"):
+        assert stretches.needed_by(run(own_policy(2)))[0] == 100
+    assert stretches.needed_by(run(own_policy(1)))[0] == 44
     assert stretches.needed_by(run(zeta(2)))[0] == 44
+
+
+@pytest.mark.parametrize("has_locks", [True, False])
+@pytest.mark.parametrize("finisher", ["first", "second"])
+def test_a_twin_that_finishes_leaves_the_others_checkpoints(
+    stretches, monkeypatch, tmp_path, finisher, has_locks
+):
+    def no_locks(*arguments):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    if not has_locks:
+        monkeypatch.setattr(fcntl, "flock", no_locks)
+    monkeypatch.setattr("jcmab.runner.planning.Hardware.workers", 1)
+    total, expected = stretches.needed_by(sweep)
+    advance, twins = Batch.advance, {}
+    paused, fates = threading.Semaphore(0), {"first": Future(), "second": Future()}
+
+    def pausing(batch):
+        """Each twin waits in its second job, with the first one finished and saved."""
+        if batch.job.policy_places == [2] and batch.played >= 70:
+            if id(batch.job) not in twins:
+                twins[id(batch.job)] = list(fates)[len(twins)]
+                paused.release()
+            fates[twins[id(batch.job)]].result(timeout=100)
+        advance(batch)
+
+    (other,) = set(fates) - {finisher}
+    with monkeypatch.context() as patch, ThreadPoolExecutor(2) as pool:
+        patch.setattr(Batch, "advance", pausing)
+        calls = {}
+        for name in fates:
+            calls[name] = pool.submit(sweep)
+            assert paused.acquire(timeout=100)
+        fates[finisher].set_result(None)
+        assert_same_runs(calls[finisher].result(), expected)
+        fates[other].set_exception(KeyboardInterrupt())
+        assert isinstance(calls[other].exception(), KeyboardInterrupt)
+    rest, resumed = stretches.needed_by(sweep)
+    assert rest <= total // 2 - 70
+    assert_same_runs(resumed, expected)
+    assert not list(tmp_path.glob("jcmab/checkpoints/*"))
+
+
+def test_a_checkpoint_of_another_layout_is_reported(stretches, tmp_path):
+    total, expected = stretches.needed_by(sweep)
+    for field, change, reason in [
+        ("state/", lambda name, x: {name: x[:-1]}, "another layout: state/"),
+        ("state/", lambda name, x: {name + "2": x}, "is missing"),
+        ("reading/regret", lambda name, x: {name: x.astype(float)}, "regret is float64"),
+    ]:
+        stretches.interrupt(sweep, 50)
+        (path,) = tmp_path.rglob("*.npz")
+        arrays = {}
+        with np.load(path) as archive:
+            for name, values in archive.items():
+                arrays |= change(name, values) if field in name else {name: values}
+        np.savez(path, **arrays)
+        with pytest.warns(UserWarning, match=reason):
+            rest, resumed = stretches.needed_by(sweep)
+        assert rest == total
+        assert_same_runs(resumed, expected)
+
+
+def test_a_checkpoint_of_another_share_of_the_runs_is_reported(stretches, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("jax.process_count", lambda: 2)
+        stretches.interrupt(lambda: sweep(tile=16), 50)
+    with pytest.warns(UserWarning, match="another number of processes"):
+        sweep(tile=16)
 
 
 def test_a_full_disk_keeps_the_last_checkpoint(stretches, monkeypatch):
@@ -109,7 +186,8 @@ def test_damaged_checkpoints_are_redone_and_newer_ones_refused(stretches, tmp_pa
     stretches.interrupt(sweep, 400)
     for path in tmp_path.rglob("*.npz"):
         path.write_bytes(path.read_bytes()[:-30])
-    rest, resumed = stretches.needed_by(sweep)
+    with pytest.warns(UserWarning, match="is damaged"):
+        rest, resumed = stretches.needed_by(sweep)
     assert rest == total
     assert_same_runs(resumed, expected)
     with monkeypatch.context() as patch:

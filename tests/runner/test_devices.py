@@ -1,10 +1,10 @@
-import socket
 from types import SimpleNamespace
 
 import jax
 import pytest
 
 import jcmab as jc
+from jcmab.runner import planning
 from jcmab.runner.planning import Hardware
 from tests.runner.experiments import assert_same_runs, start_python, sweep
 
@@ -12,31 +12,16 @@ on_cpu = pytest.mark.skipif(jax.default_backend() != "cpu", reason="compares run
 
 
 @on_cpu
-def test_eight_devices_give_the_result_of_one(tmp_path):
+def test_eight_devices_give_the_result_of_one(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("JCMAB_CHECKPOINT_SECONDS", "0")
+    sweep(tile=3, resume=tmp_path)
     code = "jax.config.update('jax_num_cpu_devices', 8)\n"
-    assert start_python(code + f"jc.save(sweep(), {str(tmp_path / 'r.nc')!r})").wait() == 0
+    code += f"jc.save(sweep(resume={str(tmp_path)!r}), {str(tmp_path / 'r.nc')!r})"
+    assert start_python(code).wait() == 0
+    assert "is not used, because its batches have a width of 3 runs" in capfd.readouterr().err
     result = jc.load(tmp_path / "r.nc")
     assert result.attrs["device"].startswith("8 x")
     assert_same_runs(result, sweep())
-
-
-@on_cpu
-def test_two_processes_give_the_result_of_one(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        address = f"127.0.0.1:{spare.getsockname()[1]}"
-    processes = [
-        start_python(
-            f"jax.distributed.initialize({address!r}, 2, {rank}, coordinator_bind_address="
-            f"{address!r}, cluster_detection_method='deactivate')\n"
-            f"jc.save(sweep(), {str(tmp_path / f'{rank}.nc')!r})\n"
-            f"jc.save(sweep(runs=1), {str(tmp_path / f'one-{rank}.nc')!r})"
-        )
-        for rank in range(2)
-    ]
-    assert [process.wait() for process in processes] == [0, 0]
-    for rank in range(2):
-        assert_same_runs(jc.load(tmp_path / f"{rank}.nc"), sweep())
-        assert_same_runs(jc.load(tmp_path / f"one-{rank}.nc"), sweep().isel(run=[0]))
 
 
 def accelerators(count, free):
@@ -56,3 +41,32 @@ def test_a_cpu_takes_small_batches_and_at_least_one_for_each_core():
     assert 64 <= cpu.batch_width(10**6, 4000) <= 512
     assert cpu.batch_width(cpu.workers, 4000) == 1
     assert cpu.batch_width(10**6, 10**8) <= 2
+
+
+@pytest.mark.parametrize(
+    ("groups", "name", "unlimited"),
+    [
+        ("0::/slurm/job_7/step_0/task_0", "{}/memory.max", "max"),
+        (
+            "5:cpu:/elsewhere\n4:hugetlb,memory:/slurm/job_7/step_0/task_0\n0::/",
+            "memory/{}/memory.limit_in_bytes",
+            2**63 - 4096,
+        ),
+    ],
+    ids=["version 2", "version 1"],
+)
+@pytest.mark.parametrize("limited", ["slurm/job_7/step_0/task_0", "slurm/job_7", "."])
+def test_the_memory_guard_sees_a_nested_limit(
+    tmp_path, monkeypatch, groups, name, unlimited, limited
+):
+    limits = {"slurm/job_7/step_0": unlimited, "slurm": 10**9, "slurm/job_8": 1, limited: 50_000}
+    for group, limit in limits.items():
+        file = tmp_path / name.format(group)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"{limit}\n")
+    (tmp_path / "own").write_text(groups + "\n")
+    monkeypatch.setattr(planning, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(planning, "_CGROUP_ROOT", tmp_path)
+    assert planning.host_memory() == 50_000
+    with pytest.raises(jc.InputError, match="The result would take"):
+        sweep()

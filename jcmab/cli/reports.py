@@ -67,6 +67,12 @@ def print_means(frame: pd.DataFrame, extra: list[str]) -> None:
     print_rows(rows, "<><" + ">" * len(extra))
 
 
+def print_graph_files(readings: tuple[str, ...]) -> None:
+    """Say how each graph file was read, so that a wrong reading shows before the run."""
+    for reading in dict.fromkeys(readings):
+        print(f"Read {reading}")
+
+
 def print_idle_edges(problems: Sweep) -> None:
     """Say which arms lie in no action, once for each different list of them."""
     notes: dict[str, dict[str, Any]] = {}

@@ -102,6 +102,7 @@ def _saved_result(file: Path, fingerprint: str) -> xr.Dataset | None:
 
 
 def _announce(experiment: Experiment, plan: _Plan, device: str, is_resumed: bool) -> None:
+    reports.print_graph_files(experiment.graph_files)
     reports.print_idle_edges(experiment.problems)
     if plan.is_finished:
         print(f"{plan.folder} holds the finished result of this experiment, so it is not rerun.")

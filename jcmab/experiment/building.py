@@ -19,6 +19,7 @@ class Builder:
     """Builds the parts of one file, and each of its graphs and structures only once."""
 
     def __init__(self, folder: Path):
+        self.graph_files: list[str] = []
         self._folder = folder
         self._graphs: dict[str, Any] = {}
         self._structures: dict[str, Structure] = {}
@@ -57,7 +58,7 @@ class Builder:
         if key == "edges":
             if repr(value) not in self._graphs:
                 with within(place):
-                    self._graphs[repr(value)] = edges_from(value, self._folder)
+                    self._graphs[repr(value)] = edges_from(value, self._folder, self.graph_files)
             return self._graphs[repr(value)]
         if structure is not None and key == "means" and type(value) in (int, float):
             return np.full(structure.num_arms, value)

@@ -10,6 +10,7 @@ from jcmab.core import checks
 from jcmab.core.errors import InputError
 from jcmab.experiment.keys import check_keys
 from jcmab.graphs import Graph, as_graph, read_graph
+from jcmab.graphs.read import read_and_describe
 
 NETWORKX_GRAPHS = ("davis_southern_women", "florentine_families", "karate_club", "les_miserables")
 
@@ -23,8 +24,11 @@ _OPTIONS = {
 }
 
 
-def edges_from(value: Any, folder: Path) -> Any:
-    """A structure's `edges` argument. A file's path is relative to `folder`."""
+def edges_from(value: Any, folder: Path, graph_files: list[str]) -> Any:
+    """A structure's `edges` argument.
+
+    A file's path is relative to `folder`, and what was read from it is added to `graph_files`.
+    """
     if isinstance(value, list):
         return _from_pairs(value) if _has_names(value) else value
     if not isinstance(value, dict):
@@ -39,7 +43,9 @@ def edges_from(value: Any, folder: Path) -> Any:
     if source == "file":
         if not isinstance(value[source], str):
             raise InputError(f"file must be a path in quotes, not {value[source]!r}.")
-        return read_graph(folder / Path(value[source]).expanduser(), **options)
+        graph, reading = read_and_describe(folder / Path(value[source]).expanduser(), **options)
+        graph_files.append(reading)
+        return graph
     if source == "networkx":
         import networkx
 

@@ -29,11 +29,13 @@ class Experiment:
         problems: The problems, as a sweep that may have no parameters.
         families: The policies of each family, likewise.
         options: The horizon, and any keywords.
+        graph_files: A sentence for each graph file: its nodes, edges, direction and columns.
     """
 
     problems: Sweep
     families: dict[str, Sweep]
     options: dict[str, Any]
+    graph_files: tuple[str, ...] = ()
 
     @property
     def policies(self) -> dict[str, Policy]:

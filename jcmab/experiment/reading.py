@@ -54,7 +54,8 @@ def _experiment(document: Table, builder: Builder) -> Experiment:
         raise InputError("Give each policy a table under its label, such as [policies.CUCB].")
     policies = {label: _family(label, table, builder) for label, table in families.items()}
     tables = {key: document[key] for key in _PROBLEM if key in document}
-    return Experiment(swept(tables, builder.problem), policies, options)
+    problems = swept(tables, builder.problem)
+    return Experiment(problems, policies, options, tuple(builder.graph_files))
 
 
 def _check_options_come_first(document: Table) -> None:

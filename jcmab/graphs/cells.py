@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -15,6 +16,8 @@ from jcmab.core.errors import InputError
 
 SPACES = " "
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*(?<!,)|\.\d+)([eE][-+]?\d+)?")
+COUNT = re.compile(r"[0-9]{1,18}")
+MISSING = {"na", "n/a", "nan", "null", "none", "inf", "-inf", "-", "?", "#n/a"}
 # What follows the # in a spreadsheet's failed cell, which is no comment.
 SHEET_ERROR = r"N/A|DIV/0!|REF!|VALUE!|NUM!|NAME\?"
 _DELIMITERS = ("\t", ";", ",", "|", SPACES)
@@ -44,8 +47,22 @@ class Cells:
         """The texts of a row, without empty ones at its end."""
         return self.words[np.trim_zeros(self.codes[row], "b")].tolist()
 
+    def first_rows(self) -> "Cells":
+        """Enough rows to tell what kind of values a column holds."""
+        return replace(self, codes=self.codes[:_SAMPLE_LINES], lines=self.lines[:_SAMPLE_LINES])
+
+    def sample(self, column: int) -> list[str]:
+        """The texts in the first rows of a column, without empty ones."""
+        return [word for word in self.words[self.codes[:_SAMPLE_LINES, column]] if word]
+
+    @cached_property
     def widths(self) -> Int[np.ndarray, " rows"]:
+        """The number of fields in each row, up to the last that is not empty."""
         return self.codes.shape[1] - (self.codes[:, ::-1] != 0).argmax(axis=1)
+
+    @property
+    def width(self) -> int:
+        return int(self.widths.max())
 
     def distinct(self, columns: list[int]) -> Int[np.ndarray, " distinct"]:
         """The codes that occur in `columns`."""
@@ -72,17 +89,6 @@ def _number(word: str, decimal: str) -> float:
         return np.nan
 
 
-def blank_comments(text: str, markers: str) -> str:
-    """Empty the comment lines, which keeps the numbers of all other lines."""
-    if not markers:
-        return text
-    # Patterns that start with a fixed character are searched many times faster.
-    text = re.sub(rf"\n[ \t]*[{re.escape(markers)}](?!{SHEET_ERROR}).*", "\n", "\n" + text)[1:]
-    if "#" in markers:
-        text = re.sub(r'#(?<=\d[ \t]#) [^"\n]*$', "", text, flags=re.MULTILINE)
-    return text
-
-
 def split_cells(text: str, delimiter: str | None, *, is_csv: bool = False) -> Cells:
     """Split `text` at `delimiter`, where a space stands for any run of spaces and tabs."""
     sample = [line[0] for line in islice(re.finditer(r"\S.*", text), _SAMPLE_LINES)]
@@ -91,9 +97,12 @@ def split_cells(text: str, delimiter: str | None, *, is_csv: bool = False) -> Ce
     try:
         delimiter = delimiter or _find_delimiter(sample, is_csv)
         # One spare column, as a line may start with a tab that the sample left out.
-        width = 1 + max(len(_split(line, delimiter)) for line in sample)
+        width = 1 + max(len(split_line(line, delimiter)) for line in sample)
         if width > _MAX_COLUMNS:
-            raise InputError(f"it has over {_MAX_COLUMNS - 1} columns; give one edge per line.")
+            raise InputError(
+                f"it has over {_MAX_COLUMNS - 1} columns, like an adjacency matrix or list. "
+                "Save it with one edge on each line."
+            )
         frame = pd.read_csv(
             # With a blank line first, pandas never mistakes a column for an index.
             io.BytesIO(b"\n" + text.encode()),
@@ -124,14 +133,15 @@ def _unsplittable(reason: str) -> InputError:
     if found := re.search(r"in line (\d+), saw (\d+)", reason):
         return InputError(
             f"line {int(found[1]) - 1} has {found[2]} fields, more than the lines before it. "
-            "Correct it, or quote names that hold the delimiter."
+            "Give one edge on each line, and quote names that hold the delimiter."
         )
     if found := re.search(r"inside string starting at row (\d+)", reason):
         return InputError(f"line {found[1]} has a quote that is never closed. Close or remove it.")
     return InputError(f"it is not an edge list ({reason.strip()}).")
 
 
-def _split(line: str, delimiter: str) -> list[str]:
+def split_line(line: str, delimiter: str) -> list[str]:
+    """The fields of one line."""
     if delimiter == SPACES:
         line = line.replace("\t", SPACES)
     return [
@@ -148,7 +158,7 @@ def _find_delimiter(sample: list[str], is_csv: bool) -> str:
     """
     scores = {}
     for delimiter in _DELIMITERS:
-        rows = [[field for field in _split(line, delimiter) if field] for line in sample]
+        rows = [[field for field in split_line(line, delimiter) if field] for line in sample]
         # Titles and headers stand at the top, so the later lines tell the shape.
         later = [len(row) for row in rows[len(rows) // 2 :]]
         regular = max((n for width, n in Counter(later).items() if width > 1), default=0)
@@ -164,7 +174,7 @@ def _find_delimiter(sample: list[str], is_csv: bool) -> str:
     if best == "\t" and all(NUMBER.fullmatch(word) for line in sample for word in line.split()):
         return SPACES  # Published lists of numbers mix tabs and spaces.
     if best == SPACES and scores and not scores[best][1]:
-        names = "".join(_split(sample[-1], SPACES)[:2])
+        names = "".join(split_line(sample[-1], SPACES)[:2])
         for rival in scores:
             if rival != SPACES and rival in names and scores[rival][0] == scores[best][0]:
                 raise InputError(

@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import lzma
-import re
 import unicodedata
 import zlib
 from collections.abc import Callable, Sequence
@@ -15,14 +14,13 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
-from jcmab.core.errors import InputError, unknown_name
+from jcmab.core.errors import InputError
+from jcmab.graphs.formats import matrix_market_banner
 from jcmab.graphs.graph import Graph
+from jcmab.graphs.options import Options
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_MERGES = ("equal", "first", "min", "max", "mean", "sum", "keep")
 _MAX_CHARACTERS = 2**30
-_KONECT = re.compile(r"\s*%[ \t]*(sym|asym|bip)[ \t]+\w+[ \t]*\n")
-_MATRIX_MARKET = re.compile(r"\s*%%?MatrixMarket")
 
 
 def read_graph(
@@ -44,8 +42,9 @@ def read_graph(
     """Read an edge list (SNAP, KONECT, CSV) or a Matrix Market file.
 
     Arms are in the order of the file and nodes in the order of their labels, which are integers
-    if all are written as integers, and text otherwise. Where a line can be read in two ways, the
-    error names it and the option that decides.
+    if all are written as integers, and text otherwise. A file is read only if one edge on each
+    line explains it, and if it has the size that it states. Where it can be read in two ways, the
+    error names the line and the option that decides.
 
     Args:
         path: The file; one ending in .gz, .bz2 or .xz is decompressed.
@@ -55,10 +54,10 @@ def read_graph(
         bipartite: Whether the two node columns are separate sets of nodes.
         weights: The name or number (from 0) of the weight column, or False for none. By default
             it is the third column; under a header, the one named weight, or else the only other
-            column of numbers.
+            column of numbers. Dates and times become weights only if they are named here.
         header: Whether the first line that is no comment holds names or counts and not an edge.
         columns: Names or numbers of the two node columns. By default they are those named like
-            source and target, or else the first two.
+            source and target, or else the first two, unless others are as likely.
         merge: What becomes of lines that join the same nodes (in either order, if undirected).
             They are one arm, whose weights must be "equal" or are combined by "first", "min",
             "max", "mean" or "sum". With "keep", each line is an arm.
@@ -70,72 +69,51 @@ def read_graph(
         skip_lines: The number of lines to pass over at the top.
         encoding: The text encoding.
     """
+    keywords = {name: value for name, value in locals().items() if name != "path"}
+    return read_and_describe(path, **keywords)[0]
+
+
+def read_and_describe(path: str | PathLike[str], **keywords: Any) -> tuple[Graph, str]:
+    """What `read_graph` returns, and a sentence on its size, direction and columns."""
     # These import pandas and SciPy, which would slow the start of every other job.
-    from jcmab.graphs.cells import blank_comments, split_cells
     from jcmab.graphs.edge_list import parse_edge_list
     from jcmab.graphs.matrix_market import parse_matrix_market
 
-    _check_flags(directed=directed, bipartite=bipartite, header=header, loops=loops)
-    _check_layout(columns, delimiter, decimal, skip_lines)
-    if merge not in _MERGES:
-        raise unknown_name("merge rule", merge, _MERGES)
+    options = Options(**(read_graph.__kwdefaults__ or {}) | keywords)
     try:
-        text = _read_text(Path(path), encoding, skip_lines)
-        if _MATRIX_MARKET.match(text):
-            graph, lines = parse_matrix_market(
-                text, bipartite=bipartite, weighted=weights is not False, decimal=decimal
-            )
+        text = _read_text(Path(path), options.encoding, options.skip_lines)
+        if banner := matrix_market_banner(text):
+            graph, lines, columns = parse_matrix_market(text, banner, options)
         else:
-            kind = konect[1] if (konect := _KONECT.match(text)) else None
-            if kind is None and directed is None and not bipartite:
-                raise InputError(
-                    "the file does not say whether its edges have a direction. Pass "
-                    "directed=True, directed=False or bipartite=True."
-                )
-            uncommented = blank_comments(text, comments)
-            graph, lines = parse_edge_list(
-                split_cells(uncommented, delimiter, is_csv=".csv" in Path(path).name.lower()),
-                directed=kind == "asym" if kind else bool(directed),
-                bipartite=kind == "bip" or bool(bipartite),
-                header=False if kind and header is None else header,
-                columns=columns,
-                weights=weights,
-                decimal=decimal,
-            )
-            _check_no_edge_was_a_comment(graph, text, comments)
-        if weights not in (None, False) and graph.weights is None:
-            raise InputError("it has no column that is clearly the weights. Name one in `weights`.")
-        if bipartite is False:
-            graph = graph.without_sides()
-        if directed is False:
-            graph = replace(graph, directed=False)
-        if not loops and not graph.bipartite:
-            keep = graph.edges[:, 0] != graph.edges[:, 1]
-            graph, lines = _select(graph, keep), lines[keep]
-        if merge != "keep":
-            graph = _merge_parallel(graph, lines, merge)
+            is_csv = ".csv" in Path(path).name.lower()
+            graph, lines, columns = parse_edge_list(text, options, is_csv=is_csv)
+        graph = _apply_options(graph, lines, options)
     except InputError as error:
         raise InputError(f"Cannot read {path}: {error}") from None
-    return graph.to_directed() if directed and not graph.bipartite else graph
+    nodes = (
+        f"{graph.num_left:,} + {graph.num_right:,}" if graph.bipartite else f"{graph.num_nodes:,}"
+    )
+    kind = "bipartite" if graph.bipartite else "directed" if graph.directed else "undirected"
+    edges = f"{graph.num_edges:,} {kind} edge{'s' * (graph.num_edges > 1)}"
+    if (count := int(np.count_nonzero(np.bincount(lines)))) != graph.num_edges:
+        edges += f" from {count:,} line{'s' * (count > 1)}"
+    return graph, f"{path}: {nodes} nodes, {edges}; {columns}"
 
 
-def _check_flags(**flags: object) -> None:
-    for name, value in flags.items():
-        if value is not None and not isinstance(value, bool):
-            raise InputError(f"`{name}` must be True or False, not {value!r}.")
-
-
-def _check_layout(columns: object, delimiter: object, decimal: object, skip_lines: object) -> None:
-    if columns is not None and not (
-        isinstance(columns, list | tuple) and len(columns) == 2 and columns[0] != columns[1]
-    ):
-        raise InputError(f"`columns` must be two different names or numbers, not {columns!r}.")
-    if delimiter is not None and not re.fullmatch(r"[\t -!#-~]", str(delimiter)):
-        raise InputError(f"`delimiter` must be one ASCII character, not {delimiter!r}.")
-    if decimal not in (".", ","):
-        raise InputError(f"`decimal` must be '.' or ',', not {decimal!r}.")
-    if not isinstance(skip_lines, int) or skip_lines < 0:
-        raise InputError(f"`skip_lines` must be an integer from 0, not {skip_lines!r}.")
+def _apply_options(graph: Graph, lines: Int[np.ndarray, " arms"], options: Options) -> Graph:
+    """Turn a graph with an edge for each of `lines` into the one that was asked for."""
+    if options.weights not in (None, False) and graph.weights is None:
+        raise InputError("it has no column that is clearly the weights. Name one in `weights`.")
+    if options.bipartite is False:
+        graph = graph.without_sides()
+    if options.directed is False:
+        graph = replace(graph, directed=False)
+    if not options.loops and not graph.bipartite:
+        keep = graph.edges[:, 0] != graph.edges[:, 1]
+        graph, lines = _select(graph, keep), lines[keep]
+    if options.merge != "keep":
+        graph = _merge_parallel(graph, lines, options.merge)
+    return graph.to_directed() if options.directed and not graph.bipartite else graph
 
 
 def _read_text(path: Path, encoding: str, skip_lines: int) -> str:
@@ -157,19 +135,6 @@ def _read_text(path: Path, encoding: str, skip_lines: int) -> str:
         text = "\n" * len(skipped) + rest * (len(skipped) == skip_lines)
     # An accent can be stored in two ways, which must not make two nodes.
     return unicodedata.normalize("NFC", text)
-
-
-def _check_no_edge_was_a_comment(graph: Graph, text: str, comments: str) -> None:
-    """With nodes such as hashtags, a line that starts with one is an edge."""
-    if graph.labels.dtype != object:
-        return
-    for marker in {str(label)[0] for label in graph.labels}.intersection(comments):
-        if found := re.search(rf"^[ \t]*{re.escape(marker)}", text, flags=re.MULTILINE):
-            line = text.count("\n", 0, found.start()) + 1
-            raise InputError(
-                f"line {line} could be a comment or an edge, as some nodes start with {marker!r}. "
-                "Pass comments='' to read such lines as edges."
-            )
 
 
 def _select(graph: Graph, rows: np.ndarray) -> Graph:

@@ -68,6 +68,20 @@ def test_idle_edges_and_the_best_action_are_named(jcmab, no_figures):
     assert "Best action: s, a, t; optimum 0.8" in printed
 
 
+def test_run_says_what_it_read_from_a_graph_file(jcmab, no_figures):
+    Path("roads.csv").write_text("from,to,km\ns,a,1\na,t,1\ns,t,3\na,nowhere,2\n")
+    Path("my.toml").write_text(
+        "horizon = 5\nruns = 1\npolicies.CUCB = {}\n"
+        'outcomes = { type = "Bernoulli", means = 0.5 }\n'
+        '[structure]\ntype = "Path"\nsource = "s"\ntarget = "t"\n'
+        'edges = { file = "roads.csv", directed = true }'
+    )
+    assert (
+        "Read roads.csv: 4 nodes, 4 directed edges; nodes from columns 'from' and 'to', "
+        "weights from column 'km'\n"
+    ) in jcmab("run my.toml").out
+
+
 def test_a_finished_experiment_is_not_computed_again(jcmab, no_figures, monkeypatch):
     jcmab("run my.toml --out out")
     Path("out/summary.csv").unlink()

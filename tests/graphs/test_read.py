@@ -78,7 +78,7 @@ def test_untidy_files_give_the_clean_graph(read, text):
         ("1 2 0.5\n2 3 1\n1 2 0.7\n", "line 1 and line 3 .*merge="),
         ("a #b\n#b c\nc a\n", "line 2 .*comments=''"),
         ("Room 1,Item 2\nRoom 3,Item 4\n", "delimiter="),
-        ("0 1 0 0 1\n1 0 1 0 0\n", "columns="),
+        ("0 1 7 0 1\n1 2 8 0 0\n", "columns="),
         ("source,target\n", "no edges"),
         ("# nothing\n", "no edges"),
         ("1\n2\n", "line 1 .*one field"),

@@ -1,6 +1,7 @@
 import errno
 import fcntl
 import shutil
+import signal
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -60,16 +61,22 @@ def test_twenty_interruptions_lose_no_round_and_change_no_bit(stretches, tmp_pat
     assert not list(tmp_path.rglob("*.npz"))
 
 
-def test_a_killed_process_goes_on_from_its_checkpoint(stretches, tmp_path):
+def test_a_killed_process_resumes_even_if_its_twin_finished_meanwhile(stretches, tmp_path):
     process = start_python("sweep(horizon=20_000)")
     while process.poll() is None and not list(tmp_path.rglob("running-*.npz")):
         time.sleep(0.002)
-    process.kill()
+    process.send_signal(signal.SIGSTOP)
+    try:
+        twin = sweep(horizon=20_000)
+    finally:
+        process.kill()
     assert process.wait() < 0
     rest, resumed = stretches.needed_by(lambda: sweep(horizon=20_000))
     total, expected = stretches.needed_by(lambda: sweep(horizon=20_000, resume=False))
     assert rest < total
     assert_same_runs(resumed, expected)
+    assert_same_runs(twin, expected)
+    assert not list(tmp_path.rglob("*.npz"))
 
 
 def test_another_experiment_or_edited_code_resumes_and_deletes_nothing(stretches):

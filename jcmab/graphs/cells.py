@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Bool, Float, Int, Shaped
 
 from jcmab.core.errors import InputError
 
@@ -66,7 +66,14 @@ class Cells:
 
     def distinct(self, columns: list[int]) -> Int[np.ndarray, " distinct"]:
         """The codes that occur in `columns`."""
-        return np.flatnonzero(np.bincount(self.codes[:, columns].ravel()))
+        return np.flatnonzero(self._occurs[columns].any(axis=0))
+
+    @cached_property
+    def _occurs(self) -> Bool[np.ndarray, "columns words"]:
+        occurs = np.zeros((self.codes.shape[1], len(self.words)), dtype=bool)
+        for column, codes in enumerate(self.codes.T):
+            occurs[column, codes] = True
+        return occurs
 
     def error(self, row: int, problem: str) -> InputError:
         text = self.delimiter.join(self.row(row))

@@ -9,6 +9,9 @@ HEAD = re.compile(
     r"(node)?(target|tgt|dst|dest|destination|to|end|sink|right)(node)?(id)?|(node|vertex|id)[2b]"
 )
 WEIGHT = re.compile(r"(edge)?weights?")
+MEASURE = re.compile(
+    r"(edge)?(weight|cost|length|dist(ance)?|delay|latency|time|capacity|prob(ability)?)s?|ms|km"
+)
 ROW_NUMBER = re.compile(r"|id|index|row|no|edge(id)?|unnamed0\d?")
 DATE = re.compile(
     r".*timestamp.*|ts|date(time)?|year|month|week|day|epoch|unix(time)?|created(at)?"

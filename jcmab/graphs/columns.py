@@ -10,6 +10,7 @@ from jcmab.graphs.cells import MISSING, NUMBER, Cells
 from jcmab.graphs.column_names import (
     DATE,
     HEAD,
+    MEASURE,
     ROW_NUMBER,
     TAIL,
     WEIGHT,
@@ -158,6 +159,8 @@ def _doubt_with_names(
         if (tail == "start" and len(before) > 1) or (tail == "from" and has_rival):
             return f"{names[ends[0]]!r} and {names[ends[1]]!r} may be times"
         return None
+    if measures := [column for column in matching(names, MEASURE) if column in ends]:
+        return f"{names[measures[0]]!r} is an unlikely name for one"
     if are_partners(names, *ends) or len(names) == 2:
         return None
     for first, second in permutations([*ends, *others], 2):
@@ -170,6 +173,9 @@ def _doubt_with_names(
     if others and (doubt := _doubt_from_values(cells, ends[0], ends[1], others[0], options)):
         return doubt
     unused = [column for column in others if column != weights]
+    if all(_are_whole(cells, column) for column in ends) and _overlap(cells, *ends):
+        # Beside numbered nodes, a column of words holds remarks.
+        unused = [column for column in unused if _has_digits(cells, column)]
     # Where no weights are read, one column may be weights that are not wanted.
     if len(unused) > (weights is None) and not _share_names(cells, *ends):
         return f"the column {names[unused[0]]!r} would be left over"

@@ -6,6 +6,9 @@ from jcmab.core.errors import InputError
 from jcmab.graphs.cells import NUMBER, SHEET_ERROR, SPACES, Cells, split_line
 from jcmab.graphs.column_names import has_known_names
 
+# The csv module refuses longer fields, and a comment's start is enough to judge it.
+_MAX_CHARACTERS = 10**5
+
 
 def blank_comments(text: str, markers: str) -> str:
     """Empty the comment lines, which keeps the numbers of all other lines."""
@@ -21,7 +24,8 @@ def top_comments(text: str, markers: str, cells: Cells) -> dict[int, str]:
     """The comments above the first row of `cells`, without their markers, by line number."""
     top = re.match(rf"(?:.*\n){{{cells.lines[0] - 1}}}", text)
     lines = enumerate(top[0].split("\n") if top and markers else [], start=1)
-    return {number: words for number, line in lines if (words := line.lstrip(markers + " \t"))}
+    bare = {number: line.lstrip(markers + " \t")[:_MAX_CHARACTERS] for number, line in lines}
+    return {number: line for number, line in bare.items() if line}
 
 
 def refuse_edges_among_comments(text: str, markers: str, cells: Cells) -> None:
@@ -37,7 +41,7 @@ def refuse_edges_among_comments(text: str, markers: str, cells: Cells) -> None:
     comments, number, position, text = [], 0, 0, "\n" + text
     for found in _comment_pattern(markers).finditer(text):
         number += text.count("\n", position, found.start() + 1)
-        position, line = found.start() + 1, found[0].strip()
+        position, line = found.start() + 1, found[0][:_MAX_CHARACTERS].strip()
         is_edge = number > start and _is_like_edge(line, usual, words, cells.delimiter)
         comments.append((number, line, is_edge))
     for number, line, is_edge in comments:

@@ -79,7 +79,8 @@ def are_counts(cells: Cells, ends: list[int]) -> bool | None:
     if len(counts) != len(rest.row(0)):
         if len(counts) not in (2, 3) or len(counts) in rest.widths:
             return False
-        return lines == len(rest) or None
+        is_large = max(counts) >= len(rest.distinct(ends))
+        return lines == len(rest) or (None if is_large else False)
     labels = cells.words[rest.distinct(ends)]
     largest = max((int(label) for label in labels if COUNT.fullmatch(label)), default=0)
     if len(counts) > 2:

@@ -1,6 +1,7 @@
 """Edge lists: SNAP, KONECT and CSV."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from jaxtyping import Float, Int
 from jcmab.core.errors import InputError
 from jcmab.graphs import columns
 from jcmab.graphs.adjacency import refuse_adjacency
-from jcmab.graphs.cells import NUMBER, SHEET_ERROR, SPACES, Cells, split_cells, split_line
+from jcmab.graphs.cells import MISSING, NUMBER, SHEET_ERROR, SPACES, Cells, split_cells, split_line
 from jcmab.graphs.column_names import has_known_names
 from jcmab.graphs.comments import blank_comments, refuse_edges_among_comments, top_comments
 from jcmab.graphs.counts import check_commented_counts
@@ -26,6 +27,8 @@ _FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})\.(0|00|0{4,})|-?\d(\.\d+)?[eE]\+(0\d|1
 _NOT_A_NODE = re.compile(
     rf"((grand )?totals?|sum|count):?|n/?a|nan|inf|null|none|#({SHEET_ERROR})|[-?]+", re.I
 )
+_MAX_HEADING_ROWS = 3
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+(\.\d+)?")
 
 
 class Parsed(NamedTuple):
@@ -81,6 +84,7 @@ def _parse_cells(cells: Cells, options: Options, commented_names: list[str]) -> 
     if weights is not None and not options.names_weights:
         name = "".join((names or commented_names)[weights : weights + 1])
         columns.check_weights_are_not_times(cells, ends, weights, name)
+        _refuse_thousands_points(cells, weights)
 
     bipartite = bool(options.bipartite)
     sides = [_number_nodes(cells, side) for side in ([ends[:1], ends[1:]] if bipartite else [ends])]
@@ -100,13 +104,34 @@ def parse_weights(cells: Cells, column: int, decimal: str) -> Float[np.ndarray, 
     if (wrong := ~np.isfinite(weights)).any():
         row = int(wrong.argmax())
         word = cells.words[cells.codes[row, column]]
-        hint = "decimal=',' if the comma is a decimal mark, or " if "," in word else ""
+        is_heading = row < _MAX_HEADING_ROWS and not any(map(NUMBER.fullmatch, cells.row(row)))
+        if is_heading and word.isalpha() and word.lower() not in MISSING and not wrong[-1]:
+            raise cells.error(row, "has a word for a weight. Remove it if it is a heading.")
+        # Between commas, a quoted 1,200 is a spreadsheet's way to write 1200.
+        may_be_decimal = "," in word and not (cells.delimiter == "," and _THOUSANDS.fullmatch(word))
+        hint = "decimal=',' if the comma is a decimal mark, or " if may_be_decimal else ""
         raise cells.error(
             row,
             f"has the weight {word!r}, which is not a finite number. Correct it, or pass "
             f"{hint}weights=False to read no weights.",
         )
     return weights
+
+
+def _refuse_thousands_points(cells: Cells, column: int) -> None:
+    """Spreadsheets that separate cells with semicolons write 1200 as 1.200, beside plain 7."""
+    if cells.delimiter != ";":
+        return
+    codes = cells.distinct([column])
+    others = [code for code in codes if not cells.words[code].isdigit()]
+    if 0 < len(others) < len(codes) and all(
+        "." in word and _THOUSANDS.fullmatch(word) for word in cells.words[others]
+    ):
+        raise cells.error(
+            int((cells.codes[:, column] == others[0]).argmax()),
+            "has a weight whose point may mark thousands. If so, remove it. If it is a decimal "
+            "point, give that column's number as `weights`.",
+        )
 
 
 def _commented_names(comments: dict[int, str], cells: Cells) -> list[str]:
@@ -193,6 +218,12 @@ def _is_title(cells: Cells, wrong: np.ndarray) -> bool:
     return len(first) == 1 or (bool(words) and not np.isin(cells.codes[count:], words).any())
 
 
+def _is_stray(name: str) -> bool:
+    """Whether `name` is a total, a missing value, or a number in digits such as full-width ones."""
+    is_number = not name.isascii() and unicodedata.normalize("NFKC", name).isdigit()
+    return is_number or bool(_NOT_A_NODE.fullmatch(name))
+
+
 def _number_nodes(cells: Cells, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
     """The node numbers of the cells in `columns`, and the sorted labels that they index."""
     used = cells.distinct(columns)
@@ -203,9 +234,9 @@ def _number_nodes(cells: Cells, columns: list[int]) -> tuple[np.ndarray, np.ndar
     elif all(_FLOAT.fullmatch(name) and float(name).is_integer() for name in names):
         # Spreadsheets and np.savetxt write node 7 as 7.0 or 7.0e+00.
         labels = np.array([int(word if word.isdigit() else float(word)) for word in labels])
-    elif len(names) < len(labels) and all(map(_NOT_A_NODE.fullmatch, names)):
+    elif len(names) < len(labels) and all(map(_is_stray, names)):
         row = (cells.words[cells.codes[:, columns]] == names[0]).any(axis=1).argmax()
-        raise cells.error(int(row), f"has {names[0]!r} among numbered nodes. Remove the line.")
+        raise cells.error(int(row), f"has {names[0]!r} among numbered nodes. Correct or remove it.")
     if "{}" in names:
         row = (cells.words[cells.codes[:, columns]] == "{}").any(axis=1).argmax()
         raise cells.error(int(row), "has NetworkX's attributes for a node. Give both nodes.")

@@ -5,7 +5,7 @@ import re
 from jcmab.core.errors import InputError
 
 _TOP_CHARACTERS = 2**16
-_MATRIX_MARKET = re.compile(r"^[ \t]*%%?[ \t]*MatrixMarket[ \t]+(matrix\b.*)", re.I | re.M)
+_MATRIX_MARKET = re.compile(r"^[ \t]*%%?[ \t]*MatrixMarket\s+(matrix\b.*)", re.I | re.M)
 
 # A line that marks each format that is not read, and the NetworkX function that reads it.
 _OTHER_FORMATS = {
@@ -36,7 +36,7 @@ _OTHER_FORMAT = re.compile(
 def matrix_market_banner(text: str) -> str | None:
     """The line that declares a Matrix Market file, in the standard's own spelling."""
     found = _MATRIX_MARKET.search(text[:_TOP_CHARACTERS])
-    return found and f"%%MatrixMarket {found[1].lower().strip()}"
+    return found and f"%%MatrixMarket {' '.join(found[1].lower().split())}"
 
 
 def refuse_trivial_graph_format(text: str) -> None:

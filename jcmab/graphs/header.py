@@ -105,6 +105,10 @@ def _is_header(cells: Cells, ends: list[int]) -> bool:
     if not any(NUMBER.fullmatch(word) for word in first):
         if _names_columns(cells, ends):
             return True
+        if not cells.codes[0, ends].all():
+            raise cells.error(
+                0, f"lacks a node. If it is a title, pass skip_lines={cells.lines[0]}."
+            )
         has_words_above_numbers = len(first) > 2 and NUMBER.fullmatch(rest.row(0)[-1])
         if has_known_names(first) or has_words_above_numbers or not _recurs(cells, ends):
             raise cells.error(0, f"could be a header or an edge. {_REMEDY}")

@@ -107,6 +107,13 @@ def test_a_file_is_read_only_whole(file, top):
             read_graph(path, directed=True, header=True)
 
 
+@pytest.mark.parametrize("top", ["sep=,\n", "Report\n", "Details,,Values\n", "My,own,graph\n"])
+def test_no_advice_makes_an_edge_of_a_header(file, top):
+    path = file(top + "who,whom,ms\n1,2,4\n1,3,2\n2,3,9\n")
+    readings = [graph.edge_labels for graph in advised_readings(path, directed=True)]
+    assert readings == [[(1, 2), (1, 3), (2, 3)]]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

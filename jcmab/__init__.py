@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from jcmab.core.errors import InputError
     from jcmab.engine.recording import Recorder
     from jcmab.engine.rollout import rollout
+    from jcmab.engine.round import Round, play_round
     from jcmab.experiment import rerun
     from jcmab.graphs import edge_means, read_graph
     from jcmab.problem import Problem
@@ -34,6 +35,7 @@ __all__ = [
     "InputError",
     "Problem",
     "Recorder",
+    "Round",
     "__version__",
     "edge_means",
     "graphs",
@@ -42,6 +44,7 @@ __all__ = [
     "merge",
     "oracles",
     "outcomes",
+    "play_round",
     "plot",
     "policies",
     "random",
@@ -64,9 +67,11 @@ _HOMES = {
     "InputError": "core.errors",
     "Problem": "problem",
     "Recorder": "engine.recording",
+    "Round": "engine.round",
     "edge_means": "graphs",
     "load": "storage.results",
     "merge": "storage.results",
+    "play_round": "engine.round",
     "read_graph": "graphs",
     "rerun": "experiment",
     "rollout": "engine.rollout",

@@ -51,7 +51,7 @@ class Recent:
 
 
 _programs = Recent(48)
-_traced_in_this_call: ContextVar[Recent | None] = ContextVar("traced_in_this_call", default=None)
+_this_call: ContextVar[Recent | None] = ContextVar("this_call", default=None)
 
 
 def entry_point(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -59,14 +59,19 @@ def entry_point(function: Callable[Arguments, Result]) -> Callable[Arguments, Re
 
     @wraps(function)
     def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        token = _traced_in_this_call.set(_traced_in_this_call.get() or Recent(16))
+        token = _this_call.set(_this_call.get() or Recent(16))
         try:
             with standard_settings():
                 return function(*arguments, **keywords)
         finally:
-            _traced_in_this_call.reset(token)
+            _this_call.reset(token)
 
     return call
+
+
+def within_this_call(key: Hashable, make: Callable[[], Result]) -> Result:
+    """`make()`, or what it gave for `key` earlier in the same call of a public function."""
+    return (_this_call.get() or Recent(1)).get(key, make)
 
 
 def digest(*values: Any) -> str:
@@ -131,10 +136,12 @@ class Jitted:
 
     def eval_shape(self, *arguments: Any, **keywords: Any) -> Any:
         """The shapes of the result, without compiling. Arguments may be shapes too."""
-        shapes = self._find(arguments, keywords)[0].shapes
+        shapes = self._find(arguments, keywords, to_run=False)[0].shapes
         return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), shapes)
 
-    def _find(self, arguments: Any, keywords: dict[str, Any]) -> tuple[_Program, list[Any]]:
+    def _find(
+        self, arguments: Any, keywords: dict[str, Any], to_run: bool = True
+    ) -> tuple[_Program, list[Any]]:
         arguments = [_Fixed(x) if i == self._static else x for i, x in enumerate(arguments)]
         keywords = {k: _Fixed(x) if k in self._names else x for k, x in keywords.items()}
         leaves, layout = jax.tree.flatten((arguments, keywords))
@@ -163,7 +170,9 @@ class Jitted:
         key = self._function, layout, *signature
         if not is_foreign:
             return _programs.get(key, traced), leaves
-        return (_traced_in_this_call.get() or Recent(1)).get(key, current), leaves
+        if not to_run:
+            return traced(), leaves
+        return within_this_call(key, current), leaves
 
 
 def _value(argument: Any) -> Any:

@@ -2,40 +2,28 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Int, PyTree
 
 from jcmab.core.compensated import RunningSum
-from jcmab.core.errors import unknown_name
+from jcmab.core.errors import InputError, unknown_name
 from jcmab.core.parts import Part
-from jcmab.feedback.observations import Draw, Feedback
+from jcmab.engine.round import Round
 from jcmab.policies import Policy, Task
 from jcmab.problem import Problem
 from jcmab.structures.base import Action
 
-
-class Round(NamedTuple):
-    """All that happened in one round of one run."""
-
-    t: Int[Array, ""]
-    policy: Policy
-    before: PyTree[Array]
-    """The policy's state before `select`."""
-    selected: PyTree[Array]
-    """Its state after `select`, before `update`."""
-    action: Action
-    feedback: Feedback
-    """In the user's units."""
-    draw: Draw
-    means: Float[Array, " arms"]
-    shortfall: Float[Array, ""]
-    """max(0, alpha * optimum - reward), with rounding errors removed: positive in a bad round."""
-    key: PRNGKeyArray
-    """A key that the learner never sees."""
+RESULT_NAMES = (
+    *("regret", "reward", "approx_regret", "positive_regret", "optimum", "lead"),
+    *("optimum_is_exact", "best_action", "arm_label"),
+)
+"""The variables of a result that no recorder makes."""
+AXES = ("policy", "family", "kind", "position", "instance", "run", "round", "arm", "slot")
+"""The dimensions and coordinates of a result."""
 
 
 class Recorder(Part):
@@ -144,11 +132,44 @@ NAMED: dict[str, type[Recorder]] = {
 def as_recorders(record: Any) -> tuple[Recorder, ...]:
     """Recorders from a name, a recorder, or a list of them."""
     single = isinstance(record, str | Recorder) or not isinstance(record, Iterable)
-    recorders = {}
+    recorders: list[Recorder] = []
     for entry in [record] if single else record:
         if not isinstance(entry, Recorder):
             if not isinstance(entry, str) or entry not in NAMED:
                 raise unknown_name("record", entry, NAMED)
             entry = NAMED[entry]()
-        recorders[tuple(entry.dims)] = entry
-    return tuple(recorders.values())
+        if type(entry) not in NAMED.values() or type(entry) not in map(type, recorders):
+            recorders.append(entry)
+    _check_names(recorders)
+    return tuple(recorders)
+
+
+def _check_names(recorders: list[Recorder]) -> None:
+    owners = dict.fromkeys((*RESULT_NAMES, *AXES), "every result")
+    for recorder in recorders:
+        for name in recorder.dims:
+            if name in owners:
+                raise InputError(
+                    f"{type(recorder).__name__} records {name!r}, but {owners[name]} uses that "
+                    "name already. Give it another in `dims`."
+                )
+            owners[name] = f"an earlier {type(recorder).__name__}"
+    for recorder in recorders:
+        for axis in {axis for axes in recorder.dims.values() for axis in axes} - {"arm", "slot"}:
+            if axis in owners:
+                raise InputError(
+                    f"{type(recorder).__name__} has an axis {axis!r}, but {owners[axis]} uses that "
+                    "name already. Give it another in `dims`."
+                )
+
+
+def readings_of(recorder: Recorder, state: PyTree[Array]) -> dict[str, Array]:
+    """What `recorder` reads off `state`, if that is what its `dims` declare."""
+    readings = recorder.read(state)
+    found = {name: jnp.ndim(values) for name, values in readings.items()}
+    if found != (declared := {name: len(axes) for name, axes in recorder.dims.items()}):
+        raise InputError(
+            f"{type(recorder).__name__} reads arrays with these numbers of axes: {found}, but its "
+            f"`dims` declare {declared}. Make them agree."
+        )
+    return readings

@@ -1,23 +1,28 @@
 """The pure core: whole regret curves from one compiled call."""
 
+import math
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Int
 
 from jcmab.core import checks
 from jcmab.core.precision import single_precision
 from jcmab.core.programs import entry_point, jit
 from jcmab.engine.curves import MAX_HORIZON, checkpoint_rounds, derived_curves
-from jcmab.engine.loop import Lane, make_loop, split_outcomes, split_policy
+from jcmab.engine.faults import Fault, blanked, first_faulty, refusal, run_name
+from jcmab.engine.instances import Instances
+from jcmab.engine.loop import Lane, Loop, split_policy
 from jcmab.engine.recording import Recorder, as_recorders
-from jcmab.engine.scoring import BASELINES, first_targets, rounding_residues
+from jcmab.engine.scoring import BASELINES
 from jcmab.engine.streams import seed_words
-from jcmab.lanes import KeyWords
+from jcmab.outcomes.base import split_by_instance
 from jcmab.policies import Policy
-from jcmab.policies.base import checked_policy
+from jcmab.policies.preparing import checked_policy, ready_for
 from jcmab.problem import Problem, checked_problem
 
 
@@ -36,61 +41,67 @@ def rollout(
     """The curves of `simulate` for one policy, as a pure function for your own `jit` and `vmap`.
 
     Means, hyperparameters and the seed, an integer or a JAX key, may be traced. All runs form one
-    batch on one device, and the results are float32.
+    batch on one device, and the results are float32. While it is traced it cannot raise an error
+    for a fault of your code, such as an index of NaN, so regret is NaN from that round on.
 
     Returns:
         The variables of `simulate` with shape (instances, runs, rounds), or (runs, rounds) if the
         means are a single row, with `optimum` for each instance and the recorded `round`s.
     """
-    horizon = checks.whole("horizon", horizon, high=MAX_HORIZON)
+    horizon, runs = checks.whole("horizon", horizon, high=MAX_HORIZON), checks.whole("runs", runs)
+    baseline = checks.choice("baseline", baseline, BASELINES)
     recorders = as_recorders(record)
+    rounds, seed = checkpoint_rounds(horizon, checkpoints, recorders), seed_words(seed)
     policy = prepared(problem, policy, recorders, horizon)
-    return _rollout(
-        *single_precision((problem, policy, recorders)),
-        rounding_residues(problem, horizon),
-        seed_words(seed),
-        checkpoint_rounds(horizon, checkpoints, recorders),
-        horizon=horizon,
-        runs=checks.whole("runs", runs),
-        baseline=checks.choice("baseline", baseline, BASELINES),
+    # What is not traced is solved at once, even while the caller traces.
+    with nullcontext() if checks.is_traced(problem) else jax.core.eval_context():
+        instances = Instances(problem, baseline, horizon)
+        known = split_by_instance(instances.cast.outcomes)[0], instances.first, instances.cancelled
+    scale = single_precision(instances.centring.scale_for(policy))
+    policy = single_precision(policy)
+    loop = Loop.of(instances, policy, seed, recorders)
+    result, faults = _rollout(
+        loop,
+        split_policy(policy)[0],
+        (*single_precision(known), scale),
+        rounds,
+        batch=(*np.shape(problem.outcomes.means)[:-1], runs),
     )
+    if faults and not checks.is_traced(faults) and (place := first_faulty(faults)) is not None:
+        run = run_name(problem, *divmod(place, runs))
+        raise refusal(faults, place, problem, type(policy).__name__, run)
+    return result
 
 
 def prepared(problem: Any, policy: Any, recorders: tuple[Recorder, ...], horizon: int) -> Policy:
     """The policy, ready for the problem. What does not fit is refused before anything compiles."""
-    problem, policy = checked_problem(problem), checked_policy(policy)
-    policy.task(problem, horizon)
+    policy = ready_for(checked_problem(problem), checked_policy(policy), horizon)
     for recorder in recorders:
         recorder.check(problem, policy)
-    return policy.for_structure(problem.structure)
+    return policy
 
 
-@partial(jit, static_argnames=("horizon", "runs", "baseline"))
+@partial(jit, static_argnames=("batch",))
 def _rollout(
-    problem: Problem,
-    policy: Policy,
-    recorders: tuple[Recorder, ...],
-    residues: Array | None,
-    seed: KeyWords,
+    loop: Loop,
+    own_policy: Policy,
+    by_instance: tuple[Any, ...],
     rounds: Int[Array, " rounds"],
     *,
-    horizon: int,
-    runs: int,
-    baseline: str,
-) -> dict[str, Array]:
-    outcomes = problem.outcomes
-    batch = (*outcomes.means.shape[:-1], runs)
-    instance, run = jnp.divmod(jnp.arange(outcomes.num_instances * runs, dtype=jnp.int32), runs)
-    policies = jax.tree.map(
-        lambda x: jnp.broadcast_to(x, (len(run), *x.shape)), split_policy(policy)[0]
-    )
-    per_instance = split_outcomes(outcomes)[0], first_targets(problem, baseline, residues)
-    lanes = Lane(policies, instance, run, *jax.tree.map(lambda x: x[instance], per_instance))
+    batch: tuple[int, ...],
+) -> tuple[dict[str, Array], Fault | None]:
+    instance, run = jnp.divmod(jnp.arange(math.prod(batch), dtype=jnp.int32), batch[-1])
+    policies = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(run), *x.shape)), own_policy)
+    outcomes, solution, cancelled, scale = jax.tree.map(lambda x: x[instance], by_instance)
+    lanes = Lane(policies, instance, run, outcomes, solution, scale)
 
-    loop = make_loop(problem, policy, seed, recorders, horizon, baseline)
     state, curves = loop.advance(lanes, loop.start(lanes), jnp.int32(0), rounds)
-    optimum = curves.pop("optimum", lanes.target.optimum[:, None] * rounds)
-    lead = curves.pop("lead", lanes.target.lead[:, None] * rounds)
-    curves |= derived_curves(problem, curves["regret"], optimum, lead) | loop.finish(state)
+    if state.fault:
+        curves |= {name: blanked(curves[name], state.fault, rounds) for name in state.sums}
+    target = loop.first_targets(lanes)
+    optimum = curves.pop("optimum", target.optimum[:, None] * rounds) + cancelled[:, None] * rounds
+    lead = curves.pop("lead", target.lead[:, None] * rounds)
+    curves |= derived_curves(loop.problem, curves["regret"], optimum, lead) | loop.finish(state)
     result = {name: values.reshape(*batch, *values.shape[1:]) for name, values in curves.items()}
-    return result | {"optimum": optimum[:, -1].reshape(batch)[..., 0] / horizon, "round": rounds}
+    mean_optimum = optimum[:, -1].reshape(batch)[..., 0] / loop.horizon
+    return result | {"optimum": mean_optimum, "round": rounds}, state.fault

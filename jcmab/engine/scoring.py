@@ -1,19 +1,41 @@
 """What one round costs. Gaps are summed, not rewards: their difference would lose the digits."""
 
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jcmab.core import checks
 from jcmab.problem import Problem
+from jcmab.structures import Linear
 from jcmab.structures.base import Action, signed
 
 BASELINES = ("optimum", "oracle")
-_LONG_HORIZON = 10**6
+_TOLERANCE_WITH_RESIDUE = 2.0**-43
+"""The rounding error of each term of a sum whose means come with a residue, relative to the sum."""
+
+
+class Solution(NamedTuple):
+    """What the searches found for one set of means."""
+
+    best: Action
+    """The best known action."""
+    answer: Action | None = None
+    """The oracle's answer, if that is the baseline."""
+    estimates: tuple[Float[Array, ""], ...] | None = None
+    """The rewards of these actions, if they can only be estimated."""
+    residue: Float[Array, " arms"] | None = None
+    """What float32 rounded off the means, where that could matter."""
+
+    @classmethod
+    def search(cls, problem: Problem, baseline: str, means: Float[Array, " arms"]) -> "Solution":
+        """The solution for traced `means`, in float32."""
+        actions = [problem.answer(problem.reference, means)]
+        if baseline == "oracle":
+            actions.append(problem.answer(problem.reliable_oracle, means))
+        if not problem.structure.reward_is_estimate:
+            return cls(*actions)
+        return cls(*actions)._replace(estimates=tuple(problem.value(a, means) for a in actions))
 
 
 class Target(NamedTuple):
@@ -29,36 +51,27 @@ class Target(NamedTuple):
     lead: Float[Array, ""]
     """How much better the optimum is than `action`."""
     residue: Float[Array, " arms"] | None
-    """What float32 rounded off the means, from `rounding_residues`."""
+    """What float32 rounded off the means."""
 
     @classmethod
-    def search(
-        cls,
-        problem: Problem,
-        baseline: str,
-        means: Float[Array, " arms"],
-        residue: Float[Array, " arms"] | None = None,
-    ) -> "Target":
-        """The target for `means`, found by the problem's own searches."""
-        best = problem.answer(problem.reference, means)
-        optimum = problem.value(best, means)
-        target = cls(best, best, (optimum, 0 * optimum), optimum, 0 * optimum, residue)
-        if not problem.structure.reward_is_estimate:
+    def of(cls, problem: Problem, solution: Solution, means: Float[Array, " arms"]) -> "Target":
+        """The target, scored as rounds will be, so that playing it loses exactly nothing."""
+        best, answer, estimates, residue = solution
+        optimum = estimates[0] if estimates else problem.structure.expected_reward(best, means)
+        zero = jnp.zeros_like(optimum)
+        target = cls(best, best, (optimum, zero), optimum, zero, residue)
+        if not estimates:
             target = target._replace(parts=target._parts(problem, best, means))
-        if baseline == "optimum":
+        if answer is None:
             return target
-        answer = problem.answer(problem.reliable_oracle, means)
-        parts = target._parts(problem, answer, means)
+        parts = (estimates[1], zero) if estimates else target._parts(problem, answer, means)
         lead = _difference(problem, target.parts, parts)
         return target._replace(action=answer, parts=parts, lead=lead)
 
     def _parts(self, problem: Problem, action: Action, means: Array) -> tuple[Array, Array]:
-        structure = problem.structure
-        if structure.reward_is_estimate:
-            return problem.value(action, means), 0 * self.optimum
-        coarse, fine = structure.reward_in_parts(action, means, self.optimum)
+        coarse, fine = problem.structure.reward_in_parts(action, means, self.optimum)
         if self.residue is not None:
-            fine += structure.expected_reward(action, self.residue)
+            fine += problem.structure.expected_reward(action, self.residue)
         return coarse, fine
 
     def losses(
@@ -73,31 +86,16 @@ class Target(NamedTuple):
             gap = _difference(problem, (wanted, 0), (got, 0))
         else:
             gap = _difference(problem, self.parts, self._parts(problem, action, means))
-        rounding = structure.reward_tolerance * jnp.abs(self.optimum)
-        alpha = 1 if problem.no_guarantee else problem.oracle.alpha
-        shortfall = gap + (self.lead - (1 - alpha) * self.optimum)  # type: ignore[operator]
+        tolerance = structure.reward_tolerance
+        if self.residue is not None and isinstance(structure, Linear):
+            tolerance = _TOLERANCE_WITH_RESIDUE * structure.max_size
+        rounding = tolerance * jnp.abs(self.optimum)
+        alpha: Any = 1 if problem.no_guarantee else problem.oracle.alpha
+        shortfall = gap + (self.lead - (1 - alpha) * self.optimum)
         return (
             jnp.where(jnp.abs(gap) <= rounding, 0, gap),
             jnp.where(shortfall <= rounding, 0, shortfall),
         )
-
-
-def rounding_residues(problem: Problem, horizon: int) -> Float[np.ndarray, "instances arms"] | None:
-    """What float32 rounds off the means of a sum, where the horizon is long enough to matter.
-
-    Only then do gaps as small as 1e-4, which rounding moves by 0.05%, make up much of the regret.
-    """
-    means, structure = problem.outcomes.means, problem.structure
-    is_known = problem.outcomes.stationary and not checks.is_traced(means)
-    if horizon < _LONG_HORIZON or not structure.is_additive or not is_known:
-        return None
-    exact = np.asarray(means, np.float64).reshape(-1, structure.num_arms)
-    return (exact - exact.astype(np.float32)).astype(np.float32)
-
-
-def first_targets(problem: Problem, baseline: str, residues: Array | None = None) -> Target:
-    """The target of round 1 for each instance, stacked."""
-    return problem.map_instances(partial(Target.search, problem, baseline), residues)
 
 
 def _difference(problem: Problem, better: tuple, worse: tuple) -> Float[Array, ""]:

@@ -15,6 +15,7 @@ from jax import lax
 from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Int, PRNGKeyArray, Shaped, UInt32
 
+from jcmab.core import checks
 from jcmab.core.errors import InputError
 from jcmab.core.tracing import standard_settings
 from jcmab.lanes import addresses
@@ -63,7 +64,8 @@ def runs_last(kernel: Callable[..., Any]) -> _ForOneRun:
             result = on_lanes(shared, jax.tree.map(lambda x: x[..., None], per_run))
             return jax.tree.map(lambda x: x[..., 0], result)
 
-        batching = _batch_as_lanes(alone, _batch_into_lanes(on_lanes))
+        is_traced = checks.is_traced((shared, per_run))
+        batching = _batch_as_lanes(alone, _batch_into_lanes(on_lanes), is_traced)
         # custom_vmap has no reverse mode, so derivatives take the plain function.
         differentiable = jax.custom_jvp(batching)
         differentiable.defjvp(partial(jax.jvp, alone))
@@ -91,9 +93,12 @@ def _as_kernel_input(leaf: Any) -> Any:
     return jnp.copy(leaf)
 
 
-def _batch_as_lanes(plain: Callable[..., Any], on_lanes: Callable[..., Any]) -> Callable[..., Any]:
+def _batch_as_lanes(
+    plain: Callable[..., Any], on_lanes: Callable[..., Any], is_traced: bool = True
+) -> Callable[..., Any]:
     """`plain`, whose `vmap` moves the batch last and calls `on_lanes`."""
-    function = custom_vmap(plain)
+    # custom_vmap fails if a `cond` batches the arrays that `plain` closes over. `jit` hides them.
+    function = custom_vmap(jax.jit(plain) if is_traced else plain)
 
     # The rule runs when the caller's `vmap` does, under the caller's settings.
     @function.def_vmap

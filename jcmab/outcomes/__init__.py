@@ -1,6 +1,6 @@
 """The hidden distributions of the arms."""
 
-from jcmab.outcomes.base import Outcomes
+from jcmab.outcomes.base import Outcomes, per_instance, shared
 from jcmab.outcomes.bernoulli import Bernoulli
 from jcmab.outcomes.beta import Beta
 from jcmab.outcomes.changing import Drifting, Switching
@@ -16,4 +16,6 @@ __all__ = [
     "Gaussian",
     "Outcomes",
     "Switching",
+    "per_instance",
+    "shared",
 ]

@@ -21,4 +21,4 @@ class Bernoulli(OutcomesByArm):
     def sample_arms(
         self, key: PRNGKeyArray, t: Int[Array, ""], arms: Int[Array, " slots"] | None
     ) -> Bool[Array, " slots"]:
-        return random.bernoulli(key, lanes.pick(self.means, arms), at=arms)
+        return random.bernoulli(key, lanes.pick(self.means_at(t), arms), at=arms)

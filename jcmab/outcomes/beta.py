@@ -2,12 +2,14 @@
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from jcmab import lanes, random
 from jcmab.core import checks
 from jcmab.core.errors import InputError
-from jcmab.outcomes.base import OutcomesByArm, checked_means, like_means
+from jcmab.core.subclasses import is_unchanged
+from jcmab.outcomes.base import Outcomes, OutcomesByArm, checked_means, like_means, per_instance
 
 
 class Beta(OutcomesByArm):
@@ -25,9 +27,9 @@ class Beta(OutcomesByArm):
     """
 
     means: Float[Array, "*instances arms"]
-    concentration: Float[Array, "*instances arms"]
     low: float = eqx.field(static=True)
     high: float = eqx.field(static=True)
+    concentration: Float[Array, "*instances arms"] = per_instance()
 
     independent = True
 
@@ -49,10 +51,23 @@ class Beta(OutcomesByArm):
     def sample_arms(
         self, key: PRNGKeyArray, t: Int[Array, ""], arms: Int[Array, " slots"] | None
     ) -> Float[Array, " slots"]:
-        means, width = lanes.pick(self.means, arms), self.high - self.low
+        means, width = lanes.pick(self.means_at(t), arms), self.high - self.low
         concentration = lanes.pick(self.concentration, arms)
         a = concentration * ((means - self.low) / width)
         b = concentration * ((self.high - means) / width)
         varies = (a > 0) & (b > 0)
         unit = random.beta(key, jnp.where(varies, a, 1), jnp.where(varies, b, 1), at=arms)
         return jnp.where(varies, jnp.minimum(self.low + width * unit, self.high), means)
+
+    @property
+    def deviation(self) -> Float[Array, "*instances arms"]:
+        return (
+            (self.means - self.low) * (self.high - self.means) / (self.concentration + 1)
+        ) ** 0.5
+
+    def minus(self, origin: Float[np.ndarray, "*instances 1"]) -> Outcomes | None:
+        # All instances share the ends of the range, so they must share the origin.
+        if np.ptp(origin) or not is_unchanged(self, Beta, "sample", "sample_arms", "means_at"):
+            return None
+        by = origin.flat[0]
+        return Beta(self.means - by, self.concentration, self.low - by, self.high - by)

@@ -13,7 +13,16 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from jcmab.core import checks
 from jcmab.core.errors import InputError
-from jcmab.outcomes.base import Outcomes, OutcomesByArm
+from jcmab.core.parts import Derived
+from jcmab.core.user_code import is_ours
+from jcmab.outcomes.base import (
+    Outcomes,
+    OutcomesByArm,
+    draw,
+    per_instance,
+    shared,
+    split_by_instance,
+)
 
 
 class _Phased(OutcomesByArm):
@@ -21,16 +30,16 @@ class _Phased(OutcomesByArm):
 
     means: Float[Array, "*instances arms"]
     """The means of round 1."""
-    row: Int[Array, "*instances arms"]
-    """Each instance's number, in the shape that makes the engine hand it to that instance."""
-    own_arrays: Outcomes
-    """The phases' arrays that differ between instances, as (phases, instances, arms)."""
-    shared_arrays: Outcomes
-    """Their other arrays, with a first axis of phases."""
-    at: Int[Array, " changes"]
     support: tuple[float, float] = eqx.field(static=True)
     binary: bool = eqx.field(static=True)
     independent: bool = eqx.field(static=True)
+    row: Int[Array, "*instances"] = per_instance()
+    """Each instance's number."""
+    own_arrays: Outcomes = shared()
+    """The phases' arrays that differ between instances, as (phases, instances, ...)."""
+    shared_arrays: Outcomes = shared()
+    """Their other arrays, with a first axis of phases."""
+    at: Int[Array, " changes"] = shared()
 
     stationary = False
 
@@ -40,11 +49,10 @@ class _Phased(OutcomesByArm):
         arrays = checks.array_module(phases)
         first = phases[0]
         self.means = arrays.array(first.means)
-        row: Any = np.arange(first.num_instances, dtype=np.int32).repeat(first.num_arms)
-        self.row = row.reshape(self.means.shape)
-        stacked = jax.tree.map(lambda *leaves: arrays.stack(leaves), *phases)
-        own, self.shared_arrays = eqx.partition(stacked, jax.tree.map(first.is_per_instance, first))
-        self.own_arrays = jax.tree.map(lambda x: x.reshape(len(x), -1, first.num_arms), own)
+        self.row = np.arange(first.num_instances, dtype=np.int32).reshape(self.means.shape[:-1])  # type: ignore[assignment]
+        self.own_arrays, self.shared_arrays = jax.tree.map(
+            lambda *leaves: arrays.stack(leaves), *map(split_by_instance, phases)
+        )
         lows, highs = zip(*(phase.support for phase in phases), strict=True)
         self.support = (float(min(lows)), float(max(highs)))
         self.binary = all(phase.binary for phase in phases)
@@ -61,13 +69,20 @@ class _Phased(OutcomesByArm):
     def sample_arms(
         self, key: PRNGKeyArray, t: Int[Array, ""], arms: Int[Array, " slots"] | None
     ) -> Shaped[Array, " slots"]:
-        return self.in_round(t).sample_arms(key, t, arms)
+        return draw(self.in_round(t), key, t, arms)
 
     def means_at(self, t: Int[Array, ""]) -> Float[Array, " arms"]:
         return self.in_round(t).means
 
-    def is_per_instance(self, leaf: Any) -> bool:
-        return leaf is self.means or leaf is self.row
+    @property
+    def deviation(self) -> Float[np.ndarray, "phases *instances arms"]:
+        return np.stack([np.broadcast_to(p.deviation, self.means.shape) for p in self.phases])
+
+    def minus(self, origin: Float[np.ndarray, "*instances 1"]) -> Outcomes | None:
+        phases: list[Any] = [phase.minus(origin) for phase in self.phases]
+        if any(phase is None for phase in phases) or not is_ours(type(self)):
+            return None
+        return type(self)(phases, self.at)
 
     @property
     def phases(self) -> list[Outcomes]:
@@ -85,13 +100,13 @@ class _Phased(OutcomesByArm):
         def own_rows(table: Array) -> Array:
             # A single instance is the same for all runs, which then share the work on its means.
             if len(table) == 1:
-                return arrays.broadcast_to(table[0], self.row.shape)
-            return table[self.row[..., 0]]
+                return table.reshape((*self.row.shape, *table.shape[1:]))
+            return table[self.row]
 
-        own, shared = jax.tree.map(
+        own, common = jax.tree.map(
             lambda x: arrays.asarray(x)[number], (self.own_arrays, self.shared_arrays)
         )
-        return eqx.combine(jax.tree.map(own_rows, own), shared)
+        return eqx.combine(jax.tree.map(own_rows, own), common)
 
     def _passed(self, t: Int[Array, ""]) -> Int[Array, ""]:
         """How many rounds of `at` have come by round `t`."""
@@ -110,6 +125,10 @@ class Switching(_Phased):
 
     def _checked_at(self, at: Any, phases: list[Outcomes]) -> Int[Array, " changes"]:
         return _checked_rounds(at, len(phases) - 1, 2, "each phase after the first")
+
+    @Derived
+    def max_changes(self) -> int:
+        return len(self.at)
 
     def in_round(self, t: Int[Array, ""]) -> Outcomes:
         return self._phase(self._passed(t))

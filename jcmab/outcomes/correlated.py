@@ -11,7 +11,14 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from jcmab import lanes, random
 from jcmab.core import checks
 from jcmab.core.errors import InputError
-from jcmab.outcomes.base import Outcomes, checked_means, like_means
+from jcmab.outcomes.base import (
+    Outcomes,
+    checked_means,
+    like_means,
+    per_instance,
+    shared,
+    with_means_less,
+)
 
 MAX_MATRIX_ARMS = 4096
 """The most arms of a correlation matrix. A single correlation serves any number."""
@@ -24,14 +31,9 @@ class _Correlated(Outcomes):
     """Outcomes that are a function of standard normal numbers with the given correlation."""
 
     means: Float[Array, "*instances arms"]
-    correlation: Float[Array, ""] | Float[Array, "arms arms"]
-    root: Float[Array, "arms arms"] | None
+    correlation: Float[Array, ""] | Float[Array, "arms arms"] = shared()
+    root: Float[Array, "arms arms"] | None = shared()
     """The symmetric square root of a correlation matrix."""
-
-    def is_per_instance(self, leaf: Any) -> bool:
-        # With as many instances as arms, a matrix has the shape of the means.
-        is_shared = leaf is self.correlation or leaf is self.root
-        return not is_shared and super().is_per_instance(leaf)
 
     def normals(self, key: PRNGKeyArray) -> Float[Array, " arms"]:
         """One standard normal number for each arm."""
@@ -62,7 +64,8 @@ class CorrelatedBernoulli(_Correlated):
 
     def sample(self, key: PRNGKeyArray, t: Int[Array, ""]) -> Bool[Array, " arms"]:
         # Phi rounds to 1 far out in the tail.
-        return (ndtr(self.normals(key)) < self.means) | (self.means >= 1)
+        means = self.means_at(t)
+        return (ndtr(self.normals(key)) < means) | (means >= 1)
 
 
 class CorrelatedGaussian(_Correlated):
@@ -75,7 +78,7 @@ class CorrelatedGaussian(_Correlated):
         std: One standard deviation, or one for each arm.
     """
 
-    std: Float[Array, "*instances arms"]
+    std: Float[Array, "*instances arms"] = per_instance()
 
     def __init__(self, means: ArrayLike, correlation: ArrayLike, std: ArrayLike = 1.0):
         self.means = checked_means(means)
@@ -83,7 +86,14 @@ class CorrelatedGaussian(_Correlated):
         self.std = like_means("std", checks.numbers("std", std, low=0), self.means)
 
     def sample(self, key: PRNGKeyArray, t: Int[Array, ""]) -> Float[Array, " arms"]:
-        return self.means + self.std * self.normals(key)
+        return self.means_at(t) + self.std * self.normals(key)
+
+    @property
+    def deviation(self) -> Float[Array, "*instances arms"]:
+        return self.std
+
+    def minus(self, origin: Float[np.ndarray, "*instances 1"]) -> Outcomes | None:
+        return with_means_less(self, CorrelatedGaussian, origin)
 
 
 def _checked_correlation(correlation: Any, arms: int) -> tuple[Any, Any]:

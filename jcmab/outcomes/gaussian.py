@@ -1,10 +1,18 @@
 """Independent normal outcomes."""
 
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from jcmab import lanes, random
 from jcmab.core import checks
-from jcmab.outcomes.base import OutcomesByArm, checked_means, like_means
+from jcmab.outcomes.base import (
+    Outcomes,
+    OutcomesByArm,
+    checked_means,
+    like_means,
+    per_instance,
+    with_means_less,
+)
 
 
 class Gaussian(OutcomesByArm):
@@ -14,7 +22,7 @@ class Gaussian(OutcomesByArm):
     """
 
     means: Float[Array, "*instances arms"]
-    std: Float[Array, "*instances arms"]
+    std: Float[Array, "*instances arms"] = per_instance()
 
     independent = True
 
@@ -26,4 +34,11 @@ class Gaussian(OutcomesByArm):
         self, key: PRNGKeyArray, t: Int[Array, ""], arms: Int[Array, " slots"] | None
     ) -> Float[Array, " slots"]:
         noise = random.normal(key, self.num_arms, at=arms)
-        return lanes.pick(self.means, arms) + lanes.pick(self.std, arms) * noise
+        return lanes.pick(self.means_at(t), arms) + lanes.pick(self.std, arms) * noise
+
+    @property
+    def deviation(self) -> Float[Array, "*instances arms"]:
+        return self.std
+
+    def minus(self, origin: Float[np.ndarray, "*instances 1"]) -> Outcomes | None:
+        return with_means_less(self, Gaussian, origin)

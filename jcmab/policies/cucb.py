@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jcmab.core import checks
 from jcmab.core.errors import InputError
+from jcmab.core.subclasses import is_unchanged
 from jcmab.oracles.base import OracleState
 from jcmab.policies.base import IndexPolicy, IndexState
 from jcmab.policies.tally import Tally
@@ -57,6 +58,8 @@ class CUCB(IndexPolicy):
     def index(
         self, task: Task, statistics: Tally, key: PRNGKeyArray, t: Int[Array, ""]
     ) -> Float[Array, " arms"]:
+        if not is_unchanged(self, CUCB, "radius"):
+            return statistics.means + self.radius(statistics, t)
         # Division is the slowest step of a round, so the mean and the radius share one.
         return (statistics.sums + self._radius_of_sum(statistics, t)) / statistics.sizes
 

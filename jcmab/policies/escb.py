@@ -10,13 +10,13 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from jcmab.algorithms.selection.best import SUM_TOLERANCE, argmax
 from jcmab.core import checks
 from jcmab.core.errors import InputError
+from jcmab.core.programs import within_this_call
 from jcmab.feedback.observations import Feedback
 from jcmab.oracles.exhaustive import Exhaustive, listing_limit
-from jcmab.policies.base import Policy
+from jcmab.policies.base import Policy, require_own_scale
 from jcmab.policies.klucb import exploration_level
 from jcmab.policies.tally import Tally
 from jcmab.policies.task import Task
-from jcmab.structures import Explicit
 from jcmab.structures.base import Action, Structure, action_at, count_actions, signed
 
 MAX_ACTIONS = 10**6
@@ -49,7 +49,10 @@ class ESCB2(Policy):
 
     def for_structure(self, structure: Structure) -> Self:
         limit = min(MAX_ACTIONS, listing_limit(structure))
-        actions = structure.list_actions(limit)
+        # The settings of a sweep share one list.
+        _, actions = within_this_call(
+            (ESCB2, id(structure)), lambda: (structure, structure.list_actions(limit))
+        )
         if actions is None or count_actions(actions) > limit:
             raise InputError(
                 f"ESCB2 scores every action, up to {limit:,}, and this {type(structure).__name__} "
@@ -61,6 +64,9 @@ class ESCB2(Policy):
         return 2 * self.listing.working_bytes(structure)
 
     def init(self, task: Task) -> Tally:
+        require_own_scale(self, task)
+        if self.listing.actions is None:
+            raise InputError("ESCB2 has no list of actions. Keep it in a field of your policy.")
         return Tally.empty(task)
 
     def select(
@@ -71,8 +77,8 @@ class ESCB2(Policy):
         width = 1 if task.span is None else task.span[1]
         gains = signed(structure, task.weights(state.means)) / width
         bonus = jnp.where(state.seen, exploration_level(t, self.c) / 2 / state.sizes, _UNSEEN_BONUS)
-        if isinstance(structure, Explicit) and structure.weights is not None:
-            bonus *= structure.weights
+        if structure.arm_weights is not None:
+            bonus *= structure.arm_weights
         total = partial(structure.rewards_of, actions)
         best = argmax(key, total(gains) + jnp.sqrt(total(bonus)), tolerance=SUM_TOLERANCE)
         return state, action_at(actions, best)

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jcmab.engine.faults import first_faulty, refusal, run_name
 from jcmab.runner.jobs import Job
 from jcmab.storage.checkpoints import Fields, Misfit
 
@@ -39,15 +40,16 @@ class Batch:
     def advance(self) -> None:
         """Play the next stretch."""
         job, first = self.job, self._recorded
-        executable, began = job.program.compiled(), time.perf_counter()
+        job.program.compiled()
         self._lanes = self._lanes or job.lanes(self.number)
         ahead = job.rounds[first : first + job.stops_per_call]
         until = min(self.played + job.rounds_per_call, int(ahead[-1]))
         stops = np.full(job.stops_per_call, until, np.int32)
         stops[: len(ahead)] = np.minimum(ahead, until)
-        self.state, readings, finals = executable(
-            job.loop_on_devices, self._lanes, self.state, np.int32(self.played), stops
-        )
+        with job.program.turn:
+            began = time.perf_counter()
+            self.state, readings, finals = job.play(self._lanes, self.state, self.played, stops)
+        self._refuse_faults()
         stretch, self.played = until - self.played, until
         for name, values in readings.items():
             self.readings[name][:, first : self._recorded] = np.asarray(values)[
@@ -57,6 +59,16 @@ class Batch:
             self.finals = jax.device_get(finals)
         pace = _SECONDS_PER_CALL * stretch / (time.perf_counter() - began)
         job.rounds_per_call = int(np.clip(pace, 1, 16 * max(stretch, job.rounds_per_call)))
+
+    def _refuse_faults(self) -> None:
+        job, faults = self.job, self.state.fault
+        if faults is None or (lane := first_faulty(faults)) is None:
+            return
+        # The lanes that fill a batch repeat its last, so the first faulty lane is a real one.
+        member, instance, run = (int(places[lane]) for places in job.places(self.number))
+        problem = job.instances.problem
+        name = run_name(problem, instance, job.runs[run])
+        raise refusal(faults, lane, problem, job.members[member].label, name)
 
     def fields(self) -> Fields:
         """The arrays that a checkpoint keeps. Later stretches leave them unchanged."""

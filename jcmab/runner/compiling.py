@@ -1,8 +1,9 @@
 """The one compiled program of a job, sharded over devices and kept for the next call."""
 
+import re
 import threading
-from functools import cached_property, lru_cache
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -10,13 +11,16 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Int
 
-from jcmab.core.tracing import collector_paused, with_own_constants
-from jcmab.core.user_code import holds_user_code
+from jcmab.core.programs import Recent, digest, program_key
+from jcmab.core.tracing import Trace, collector_paused, with_own_constants
+from jcmab.core.user_code import errors_explained
 from jcmab.core.xla_options import WIDE_VECTORS
 from jcmab.engine.loop import Lane, Loop, RunState
 
 _SHARED, _BY_LANE = PartitionSpec(), PartitionSpec("lanes")
 _ARGUMENTS = (_SHARED, _BY_LANE, _BY_LANE, _SHARED, _SHARED)
+_executables = Recent(20)
+_THREAD_POOL = threading.Lock()
 
 
 def compiler_options(platform: str) -> dict[str, Any]:
@@ -40,51 +44,94 @@ def play_stretch(
     return state, readings, loop.finish(state)
 
 
+class UserCode(NamedTuple):
+    """What a new trace shows of a loop that runs the user's code."""
+
+    fingerprint: str
+    """The same for the same code, whatever the batches and the number of devices."""
+    key: str
+    """What its executable is found by."""
+    blocks_threads: bool
+    """Whether it calls LAPACK or an FFT. On a CPU these hold one of XLA's threads while they wait
+    for the others, so several at once can wait for ever."""
+
+    @classmethod
+    @collector_paused()
+    def of(cls, loop: Loop, lane: Lane) -> "UserCode":
+        """Trace `loop` for one run with the shapes of `lane`."""
+        arguments = shapes_of((loop, lane, np.int32(1)))
+        with errors_explained():
+            trace = Trace.of(Loop.every_step, *arguments)
+        flat = jax.jit(lambda *leaves: jax.tree.leaves(trace(*leaves)), keep_unused=True)
+        lowered = flat.lower(*jax.tree.leaves(arguments))
+        text = lowered.as_text()
+        blocks = re.search(r"custom_call @(lapack|blas)|stablehlo\.(fft|triangular_solve)", text)
+        # A callback's text holds the address of its function.
+        portable = re.sub(r"(?m)^.*custom_call @\w*callback.*$", "callback", text)
+        fingerprint = digest(portable, trace.constants)
+        return cls(fingerprint, program_key(lowered, trace.constants), bool(blocks))
+
+
+class _Slot:
+    """The place of one executable. Threads that want it wait for the first to compile it."""
+
+    def __init__(self) -> None:
+        self.lock, self.executable = threading.Lock(), None
+
+
 class Program:
-    """`play_stretch` for arguments of given shapes. Threads may share it; it compiles once."""
+    """`play_stretch` for arguments of given shapes. New values find the same executable."""
 
-    def __init__(self, arguments: Any, devices: tuple[Any, ...], options: dict[str, Any]):
-        mesh = Mesh(np.array(devices), ("lanes",))
-        self.shared = NamedSharding(mesh, _SHARED)
-        function = with_own_constants(play_stretch)
-        if len(devices) > 1:
-            function = jax.shard_map(
-                function, mesh=mesh, in_specs=_ARGUMENTS, out_specs=_BY_LANE, check_vma=False
-            )
-        self._function = jax.jit(
-            function,
-            in_shardings=tuple(NamedSharding(mesh, spec) for spec in _ARGUMENTS),
-            out_shardings=NamedSharding(mesh, _BY_LANE),
-            compiler_options=compiler_options(devices[0].platform) | options,
-        )
-        self._arguments, self._devices, self._options = arguments, devices, options
-        self._lock = threading.Lock()
-        self._executable: Any = None
+    def __init__(
+        self,
+        arguments: Any,
+        devices: tuple[Any, ...],
+        options: dict[str, Any],
+        code: UserCode | None,
+    ):
+        self._arguments, self._code = shapes_of(arguments), code
+        self._mesh = Mesh(np.array(devices), ("lanes",))
+        self._options = compiler_options(devices[0].platform) | options
+        self.shared = NamedSharding(self._mesh, _SHARED)
+        is_alone = code is not None and code.blocks_threads and devices[0].platform == "cpu"
+        self.turn: Any = _THREAD_POOL if is_alone else nullcontext()
+        """Hold this while the program runs."""
+        leaves, layout = jax.tree.flatten(self._arguments)
+        identity = layout if code is None else (code.key, arguments[0].unroll)
+        key = identity, tuple(leaves), devices, tuple(self._options.items())
+        self._slot = _executables.get(key, _Slot)
 
-    @cached_property
+    def __call__(self, *arguments: Any) -> list[Array]:
+        """The arrays in the result of `play_stretch`."""
+        return self.compiled()(*map(jax.tree.leaves, arguments))
+
+    def compiled(self) -> Any:
+        """The executable. It takes and gives plain lists, so it serves any class of equal code."""
+        with self._slot.lock:
+            self._slot.executable = self._slot.executable or self.lowered().compile()
+        return self._slot.executable
+
     @collector_paused()
     def lowered(self) -> Any:
         """The traced program."""
-        return self._function.lower(*self._arguments)
+        layouts = list(map(jax.tree.structure, self._arguments))
 
-    def compiled(self) -> Any:
-        """The executable."""
-        with self._lock:
-            self._executable = self._executable or self.lowered.compile()
-        return self._executable
+        def flat_stretch(*leaves: list[Array]) -> list[Array]:
+            return jax.tree.leaves(play_stretch(*map(jax.tree.unflatten, layouts, leaves)))
 
-
-def program_for(arguments: Any, devices: tuple[Any, ...], options: dict[str, Any]) -> Program:
-    """The program for arguments like these. New values of the same shapes find the same one."""
-    leaves, structure = jax.tree.flatten(shapes_of(arguments))
-    if holds_user_code(structure):
-        return Program(shapes_of(arguments), devices, options)
-    return _cached_program(structure, tuple(leaves), devices, tuple(options.items()))
-
-
-@lru_cache(maxsize=256)
-def _cached_program(structure: Any, leaves: tuple, devices: tuple, options: tuple) -> Program:
-    return Program(jax.tree.unflatten(structure, leaves), devices, dict(options))
+        function, mesh = with_own_constants(flat_stretch), self._mesh
+        if mesh.size > 1:
+            function = jax.shard_map(
+                function, mesh=mesh, in_specs=_ARGUMENTS, out_specs=_BY_LANE, check_vma=False
+            )
+        jitted = jax.jit(
+            function,
+            in_shardings=tuple(NamedSharding(mesh, spec) for spec in _ARGUMENTS),
+            out_shardings=NamedSharding(mesh, _BY_LANE),
+            compiler_options=self._options,
+        )
+        with errors_explained() if self._code else nullcontext():
+            return jitted.lower(*map(jax.tree.leaves, self._arguments))
 
 
 def shapes_of(tree: Any) -> Any:

@@ -1,24 +1,24 @@
 """A job: the runs of one problem and of policies that share a compiled loop, cut into batches."""
 
-import hashlib
 import math
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import Int
 
 from jcmab.core.precision import single_precision
-from jcmab.core.programs import jit
-from jcmab.core.tracing import collector_paused
-from jcmab.core.xla_options import one_off_options
-from jcmab.engine.loop import Lane, Loop, RunState, split_outcomes, split_policy
-from jcmab.engine.scoring import Target, first_targets, rounding_residues
+from jcmab.core.programs import digest, jit
+from jcmab.core.user_code import holds_user_code
+from jcmab.engine.centring import Scale
+from jcmab.engine.instances import Instances
+from jcmab.engine.loop import Lane, Loop, RunState, split_policy
+from jcmab.outcomes.base import split_by_instance
 from jcmab.policies import Policy
-from jcmab.problem import Problem
-from jcmab.runner.compiling import Program, program_for, shapes_of
+from jcmab.runner.compiling import Program, UserCode, shapes_of
 from jcmab.runner.planning import Hardware, check_fits
 
 _MOST_STOPS = 256
@@ -26,47 +26,42 @@ _READINGS_BYTES = 2**16
 """What one call may hand back for each lane, unless a single reading is larger."""
 
 
-@cache
-def _first_targets() -> Any:
-    options = one_off_options(jax.default_backend())
-    return jit(first_targets, static_argnums=1, compiler_options=options)
+@dataclass
+class Member:
+    """One setting of a policy, as a job plays it."""
+
+    place: int
+    """Its place along the result's `policy` dimension."""
+    label: str
+    hyperparameters: Policy
+    scale: Scale | None
 
 
-class Instances:
-    """A problem's instances, and what each is measured against."""
+class Groups:
+    """Sorts policies into groups that differ in hyperparameter values alone, and share a loop.
 
-    def __init__(self, problem: Problem, baseline: str, horizon: int):
-        self.problem, self.cast = problem, single_precision(problem)
-        self._search = self.cast, baseline, rounding_residues(problem, horizon)
-        self.own_outcomes = split_outcomes(self.cast.outcomes)[0]
+    Each group keeps one copy of its tables, however many settings it has.
+    """
 
-    @cached_property
-    @collector_paused()
-    def target_shapes(self) -> Target:
-        """The shapes of `targets`, without the search."""
-        return _first_targets().eval_shape(*self._search)
+    def __init__(self, instances: Instances):
+        self._instances = instances
+        self.found: dict[Any, tuple[Policy, list[Member]]] = {}
+        """The first policy of each group, and all its members."""
+        self._last: tuple[list[Any], str] = [], digest()
 
-    @cached_property
-    def targets(self) -> Target:
-        """The target of round 1 for each instance."""
-        return jax.device_get(_first_targets()(*self._search))
+    def add(self, place: int, label: str, ready: Policy) -> None:
+        """Put a policy that is ready for the problem in its group."""
+        policy = single_precision(ready)
+        scale = single_precision(self._instances.centring.scale_for(ready))
+        own, tables = split_policy(policy)
+        leaves, layout = jax.tree.flatten(shapes_of((policy, scale)))
+        key = layout, tuple(leaves), self._digest(jax.tree.leaves(tables))
+        self.found.setdefault(key, (policy, []))[1].append(Member(place, label, own, scale))
 
-    @cached_property
-    def optimum(self) -> np.ndarray:
-        """Each instance's optimum in round 1, in float64."""
-        if self.problem.structure.reward_is_estimate:
-            return np.asarray(self.targets.optimum, np.float64)
-        return self.problem.values(self.targets.best)
-
-
-def sharing_a_loop(policies: list[Policy]) -> list[list[int]]:
-    """The places of the policies, in groups that differ in hyperparameter values alone."""
-    groups: dict[Any, list[int]] = {}
-    for place, policy in enumerate(policies):
-        leaves, structure = jax.tree.flatten(shapes_of(policy))
-        tables = _digest(split_policy(policy)[1])
-        groups.setdefault((structure, tuple(leaves), tables), []).append(place)
-    return list(groups.values())
+    def _digest(self, tables: list[Any]) -> str:
+        if list(map(id, tables)) != list(map(id, self._last[0])):
+            self._last = tables, digest(tables)
+        return self._last[1]
 
 
 @dataclass
@@ -76,19 +71,20 @@ class Job:
     loop: Loop
     instances: Instances
     problem_place: int
-    policies: list[Policy]
-    policy_places: list[int]
+    members: list[Member]
     runs: range
     rounds: Int[np.ndarray, " rounds"]
     hardware: Hardware
     compiler_options: dict[str, Any]
     width: int = 1
     rounds_per_call: int = 1
+    _program: Program | None = field(default=None, init=False)
+    _loop_on_devices: Loop | None = field(default=None, init=False)
 
     @property
     def shape(self) -> tuple[int, int, int]:
         """How many policies, instances and runs there are."""
-        return len(self.policies), self.instances.problem.outcomes.num_instances, len(self.runs)
+        return len(self.members), self.instances.problem.outcomes.num_instances, len(self.runs)
 
     @property
     def num_batches(self) -> int:
@@ -104,24 +100,50 @@ class Job:
         """The lanes of a batch; the last is repeated to fill it."""
         places = np.array(self.places(batch), np.int32)
         policy, instance, run = np.pad(places, ((0, 0), (0, self.width - places.shape[1])), "edge")
-        per_instance = self.instances.own_outcomes, self.instances.targets
+        hyperparameters, scales = self._by_member
+        solutions = jax.tree.map(
+            lambda x, like: np.asarray(x, like.dtype),
+            self.instances.first,
+            self._lane_shapes.solution,
+        )
         return Lane(
-            jax.tree.map(lambda x: x[policy], self._hyperparameters),
+            jax.tree.map(lambda x: x[policy], hyperparameters),
             instance,
             run + np.int32(self.runs.start),
-            *jax.tree.map(lambda x: np.asarray(x)[instance], per_instance),
+            jax.tree.map(lambda x: x[instance], self._own_outcomes),
+            jax.tree.map(lambda x: x[instance], solutions),
+            jax.tree.map(lambda x: x[policy, instance], scales),
         )
 
     @cached_property
-    def _hyperparameters(self) -> Policy:
-        return jax.tree.map(lambda *x: np.stack(x), *(split_policy(p)[0] for p in self.policies))
+    def _by_member(self) -> tuple[Policy, Scale | None]:
+        pairs = ((member.hyperparameters, member.scale) for member in self.members)
+        return jax.tree.map(lambda *x: np.stack(x), *pairs)
+
+    @cached_property
+    def _own_outcomes(self) -> Any:
+        return split_by_instance(self.instances.cast.outcomes)[0]
 
     @cached_property
     def _lane_shapes(self) -> Lane:
         number: Any = np.zeros(1, np.int32)
-        instances = self.instances
-        policy, outcomes = self._hyperparameters, instances.own_outcomes
-        return _with_lanes(Lane(policy, number, number, outcomes, instances.target_shapes), 1)
+        per_instance = self._own_outcomes, self.instances.first_shapes, self.members[0].scale
+        return _with_lanes(Lane(self._by_member[0], number, number, *per_instance), 1)
+
+    @cached_property
+    def user_code(self) -> UserCode | None:
+        """What the user's code does today, if the loop runs any."""
+        if not holds_user_code(self.loop):
+            return None
+        return UserCode.of(self.loop, _with_lanes(self._lane_shapes))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the user's code as it was traced, and of all its inputs; "" without any."""
+        if self.user_code is None:
+            return ""
+        inputs = self.instances.cast, self.loop.policy, self.loop.recorders, self._by_member[0]
+        return digest(self.user_code.fingerprint, inputs)
 
     @cached_property
     def shapes(self) -> tuple[RunState, dict[str, Any], dict[str, Any]]:
@@ -137,7 +159,12 @@ class Job:
         """Choose the width of the batches, and a safely small first number of rounds per call."""
         problem = self.instances.problem
         working = problem.oracle.working_bytes(problem.structure)
-        working += self.policies[0].working_bytes(problem.structure)
+        policy = eqx.combine(self.members[0].hyperparameters, self.loop.policy)
+        working += policy.working_bytes(problem.structure)
+        if self.instances.searches_in_loop:
+            working += problem.reference.working_bytes(problem.structure)
+        if self.user_code and self.user_code.blocks_threads and self.hardware.platform == "cpu":
+            self.hardware = Hardware(self.hardware.devices[:1])
         lane_bytes = working + _bytes((self.shapes, self._lane_shapes))
         check_fits("A single run", lane_bytes, "Use a smaller problem, oracle or window.")
         if self.hardware.platform != "cpu":
@@ -150,24 +177,27 @@ class Job:
         shapes = _with_lanes(self.shapes[0], self.width)
         return jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), shapes)
 
-    @cached_property
+    @property
     def program(self) -> Program:
         """The loop for this job's batches."""
-        batch = _with_lanes((self._lane_shapes, self.shapes[0]), self.width)
-        arguments = self.loop, *batch, np.int32(0), np.zeros(self.stops_per_call, np.int32)
-        options = self.hardware.options_for(self.width) | self.compiler_options
-        return program_for(arguments, self.hardware.devices, options)
+        if self._program is None:
+            batch = _with_lanes((self._lane_shapes, self.shapes[0]), self.width)
+            arguments = self.loop, *batch, np.int32(0), np.zeros(self.stops_per_call, np.int32)
+            options = self.hardware.options_for(self.width) | self.compiler_options
+            self._program = Program(arguments, self.hardware.devices, options, self.user_code)
+        return self._program
 
-    @cached_property
-    def loop_on_devices(self) -> Loop:
-        """The shared arrays, sent to the devices once."""
-        return jax.device_put(self.loop, self.program.shared)
+    def play(self, lanes: Lane, state: RunState, played: int, stops: np.ndarray) -> Any:
+        """The next state, the readings at `stops` and the final readings."""
+        program = self.program
+        if self._loop_on_devices is None:
+            self._loop_on_devices = jax.device_put(self.loop, program.shared)
+        arrays = program(self._loop_on_devices, lanes, state, np.int32(played), stops)
+        return jax.tree.unflatten(jax.tree.structure(self.shapes), jax.block_until_ready(arrays))
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """A digest of the traced code and of all its inputs."""
-        code = np.frombuffer(self.program.lowered.as_text().encode(), np.uint8)
-        return _digest((code, self.loop, self._hyperparameters, self.instances.own_outcomes))
+    def release(self) -> None:
+        """Let go of the executable, so that a long sweep holds only a few."""
+        self._program = self._loop_on_devices = None
 
 
 @jit
@@ -176,16 +206,10 @@ def _start_and_read(loop: Loop, lanes: Lane) -> tuple[RunState, dict[str, Any], 
     return state, loop.read(state), loop.finish(state)
 
 
-def _with_lanes(stacked: Any, lanes: int) -> Any:
-    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((lanes, *x.shape[1:]), x.dtype), stacked)
+def _with_lanes(stacked: Any, *lanes: int) -> Any:
+    """The shapes of `stacked` with this many lanes; with none, those of a single run."""
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*lanes, *x.shape[1:]), x.dtype), stacked)
 
 
 def _bytes(shapes: Any) -> int:
     return sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(shapes))
-
-
-def _digest(tree: Any) -> str:
-    digest = hashlib.sha256()
-    for leaf in jax.tree.leaves(tree):
-        digest.update(np.asarray(leaf).tobytes())
-    return digest.hexdigest()[:16]

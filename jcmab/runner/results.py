@@ -9,9 +9,11 @@ import numpy as np
 
 from jcmab.core.errors import InputError
 from jcmab.engine.curves import derived_curves
+from jcmab.engine.instances import Instances
+from jcmab.engine.recording import RESULT_NAMES
 from jcmab.runner import hosts
 from jcmab.runner.batch import Batch
-from jcmab.runner.jobs import Instances, Job
+from jcmab.runner.jobs import Job
 from jcmab.runner.planning import check_fits
 from jcmab.runner.sweeps import Setting, Sweep, policy_coordinates
 
@@ -79,13 +81,14 @@ class Results:
         values = {name: x[: len(run)] for name, x in (batch.readings | batch.finals).items()}
         if "optimum" in values:
             optimum, lead = values.pop("optimum").astype(float), values.pop("lead").astype(float)
+            optimum += job.instances.cancelled[instance, None] * job.rounds
             self._optimum_total[job.problem_place, instance] = optimum[:, -1]
         else:
             rounds, own = job.rounds.astype(float), instance if instance.any() else [0]
             optimum = job.instances.optimum[own, None] * rounds
-            lead = np.asarray(job.instances.targets.lead)[own, None] * rounds
+            lead = job.instances.lead[own, None] * rounds
         values |= derived_curves(job.instances.problem, values["regret"], optimum, lead)
-        place = (np.array(job.policy_places)[policy], job.problem_place, instance, run)
+        place = (np.array([m.place for m in job.members])[policy], job.problem_place, instance, run)
         for name, x in values.items():
             self._arrays[name][(*place, *map(slice, x.shape[1:]))] = x
 
@@ -131,7 +134,7 @@ class Results:
 
     def _facts(self, place: int, instances: Instances) -> dict[str, Any]:
         """What is known of each instance of one problem."""
-        problem, best = instances.problem, instances.targets.best
+        problem, best = instances.problem, instances.first.best
         moving_mean = self._optimum_total[place] / self._rounds[-1]
         optimum = instances.optimum if problem.outcomes.stationary else moving_mean
         actions = (jax.tree.map(lambda x, i=i: x[i], best) for i in range(len(optimum)))
@@ -147,8 +150,8 @@ class Results:
 
 def check_labels(problems: Sweep, settings: list[Setting], recorders: Any) -> None:
     """Refuse swept parameters whose names the result needs for something else."""
-    taken = [*_DESCRIPTIONS, "optimum", "optimum_is_exact", "best_action", "arm_label"]
-    taken += [name for recorder in recorders for name in recorder.dims]
+    taken = [name for name in RESULT_NAMES if name != "lead"]
+    taken += [word for r in recorders for name, axes in r.dims.items() for word in (name, *axes)]
     for name in [*{name for setting in settings for name in setting.point}, *problems.axes]:
         if name in taken:
             raise InputError(f"The result would use the name {name!r} twice. Rename the parameter.")

@@ -11,17 +11,17 @@ import jax
 from jcmab._version import __version__
 from jcmab.core import checks
 from jcmab.core.errors import InputError
-from jcmab.core.precision import single_precision
-from jcmab.core.programs import entry_point
+from jcmab.core.programs import digest, entry_point
 from jcmab.engine.curves import MAX_HORIZON, checkpoint_rounds
-from jcmab.engine.loop import make_loop
+from jcmab.engine.instances import Instances
+from jcmab.engine.loop import Loop
 from jcmab.engine.recording import NAMED, Recorder, as_recorders
 from jcmab.engine.rollout import prepared
 from jcmab.engine.scoring import BASELINES
 from jcmab.engine.streams import seed_words
-from jcmab.problem import Problem
+from jcmab.problem import Problem, checked_problem
 from jcmab.runner import hosts
-from jcmab.runner.jobs import Instances, Job, sharing_a_loop
+from jcmab.runner.jobs import Groups, Job
 from jcmab.runner.planning import Hardware
 from jcmab.runner.results import Results, check_labels
 from jcmab.runner.sweeps import Setting, Sweep, policy_settings
@@ -103,17 +103,17 @@ def simulate(
 
     jobs = []
     for place, one in enumerate(problems.parts):
-        ready = [prepared(one, setting.policy, recorders, horizon) for setting in settings]
-        _check_concrete(one, ready)
+        _check_concrete(checked_problem(one))
         if one.outcomes.num_instances != problems.parts[0].outcomes.num_instances:
             raise InputError("The problems of a sweep must all have the same number of instances.")
-        ready, instances = list(map(single_precision, ready)), Instances(one, baseline, horizon)
-        static = seed_words(seed), single_precision(recorders), horizon, baseline, unroll
-        for group in sharing_a_loop(ready):
-            loop = make_loop(instances.cast, ready[group[0]], *static)
-            members = [ready[member] for member in group]
-            work = local_runs, rounds, hardware, options
-            jobs.append(Job(loop, instances, place, members, group, *work))
+        instances = Instances(one, baseline, horizon)
+        groups = Groups(instances)
+        for number, setting in enumerate(settings):
+            _check_concrete(ready := prepared(one, setting.policy, recorders, horizon))
+            groups.add(number, setting.label, ready)
+        for policy, members in groups.found.values():
+            loop = Loop.of(instances, policy, seed_words(seed), recorders, unroll)
+            jobs.append(Job(loop, instances, place, members, local_runs, rounds, hardware, options))
     results = Results(jobs, len(settings), len(own_runs))
     for job in jobs:
         job.plan(tile)
@@ -129,7 +129,7 @@ def simulate(
     hosts.check_same_experiment(f"{text} {own_runs}")
     root = cache_folder() / "checkpoints" if isinstance(resume, bool) else Path(resume)
     journal = Journal(root, text, local_runs) if resume else None
-    runner = Runner(jobs, results.collect, journal, has_own_code='"python":' in text)
+    runner = Runner(jobs, results.collect, journal)
     with closing(journal) if journal else nullcontext():
         if journal and jax.process_index() == 0:
             journal.warn_of_other_shares(_first_shares(own_runs))
@@ -148,6 +148,8 @@ def simulate(
         "jax_version": jax.__version__,
         "device": hardware.name,
     } | ({"shard": f"{shard[0]}/{shard[1]}"} if shard[1] > 1 else {})
+    if any(fingerprints := [job.fingerprint for job in jobs]):
+        attributes["code"] = digest(fingerprints)
     dataset = results.dataset(problems, settings, own_runs, attributes)
     if journal and resume is True:
         journal.discard()

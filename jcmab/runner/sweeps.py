@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jcmab.core.errors import InputError, unknown_name
+from jcmab.engine.recording import AXES
 
 if TYPE_CHECKING:
     import xarray as xr
 
 MAX_POINTS = 10**5
 """The most combinations in one sweep."""
-RESERVED = ("policy", "family", "kind", "position", "instance", "run", "round", "arm", "slot")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def sweep(build: Callable[..., Any], /, **parameters: Any) -> Sweep:
 
 
 def _labelled(name: str, given: Any) -> dict[Any, Any]:
-    if name in RESERVED:
+    if name in AXES:
         raise InputError(f"Results use the name {name!r} already. Rename that parameter.")
     is_list = np.iterable(given) and not isinstance(given, str)
     keys = list(itertools.islice(given, MAX_POINTS + 1)) if is_list else []
@@ -169,7 +169,7 @@ def unstack(result: "xr.Dataset", family: str) -> "xr.Dataset":
     swept = [
         name
         for name in along
-        if name not in RESERVED and (chosen[name].notnull() & (chosen[name] != "")).all()
+        if name not in AXES and (chosen[name].notnull() & (chosen[name] != "")).all()
     ]
     if not swept:
         raise InputError(f"{family!r} was not swept. Select it with .sel(policy={family!r}).")

@@ -4,18 +4,19 @@ import importlib
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from tqdm.auto import tqdm
 
+from jcmab.core.tracing import standard_settings
 from jcmab.runner import hosts
 from jcmab.runner.batch import Batch
 from jcmab.runner.jobs import Job
 from jcmab.storage.checkpoints import BatchKey, Fields, Journal, Misfit, OtherCode
 
 _SECONDS_BEFORE_BAR = 2
+_MOST_COMPILED_AHEAD = 8
 
 
 class Runner:
@@ -26,12 +27,11 @@ class Runner:
         jobs: list[Job],
         collect: Callable[[Batch], None],
         journal: Journal | None,
-        has_own_code: bool,
     ):
         self._jobs, self._collect, self._journal = jobs, collect, journal
-        self._has_own_code = has_own_code
         self._finished: set[tuple[int, int]] = set()
         self._resumed: dict[tuple[int, int], Batch] = {}
+        self._unplayed: dict[int, set[int]] = {}
         self._stopping = threading.Event()
         self._lock = threading.Lock()
         self._rounds_done = 0
@@ -50,7 +50,10 @@ class Runner:
             delay=_SECONDS_BEFORE_BAR if progress is None else 0,
             disable=None if progress is None else not progress,
         )
-        steps = self._steps()
+        for number, job in enumerate(self._jobs):
+            batches = range(job.num_batches)
+            self._unplayed[number] = {b for b in batches if (number, b) not in self._finished}
+        steps = self._steps(min(workers, _MOST_COMPILED_AHEAD))
         try:
             with bar, ThreadPoolExecutor(workers) as pool:
                 try:
@@ -70,20 +73,17 @@ class Runner:
             raise
 
     def _resume(self, journal: Journal) -> None:
-        other_code = self._take_saved_widths(journal.keys())
+        self._take_saved_widths(journal.keys())
 
         def restore(key: BatchKey, fields: Fields) -> bool:
             job, place = self._jobs[key.job], (key.job, key.batch)
-            if key._replace(batch=0) in other_code:
+            if key.code != job.fingerprint:
                 raise OtherCode("it was saved by other code, or by this code before an edit")
             if key.width != job.width:
-                # User code cannot be compared at a width that these devices cannot run.
-                raise (OtherCode if key.code else Misfit)(
+                raise Misfit(
                     f"its batches have a width of {key.width} runs, and this call's have "
                     f"{job.width}, on {len(job.hardware.devices)} device(s)"
                 )
-            if key.code != self._code(job):  # A twin call has saved it in the meantime.
-                raise OtherCode("it was saved by other code")
             batch = Batch(job, key.batch)
             batch.restore(fields)
             behind = self._resumed[place].played if place in self._resumed else 0
@@ -99,38 +99,29 @@ class Runner:
         for (number, _), batch in self._resumed.items():
             journal.note(self._key(number, batch), batch.fields(), finished=False)
 
-    def _take_saved_widths(self, keys: list[BatchKey]) -> set[BatchKey]:
-        """Give each job the first saved width that suits it, and return the keys of other code."""
-        other_code: set[BatchKey] = set()
-        widths: dict[int, int] = {}
-        for key in dict.fromkeys(key._replace(batch=0) for key in keys):
+    def _take_saved_widths(self, keys: list[BatchKey]) -> None:
+        """Give each job the first width that its code has saved, and that its devices can run."""
+        for key in reversed(keys):
             job = self._jobs[key.job]
-            if key.width % len(job.hardware.devices) == 0:
-                if key.code == self._code(replace(job, width=key.width)):
-                    widths.setdefault(key.job, key.width)
-                else:
-                    other_code.add(key)
-        for number, width in widths.items():
-            self._jobs[number].width = width
-        return other_code
+            if key.code == job.fingerprint and key.width % len(job.hardware.devices) == 0:
+                job.width = key.width
 
-    def _steps(self) -> Iterator[Callable[[], Any]]:
-        """All the work in order. Compiling comes first, so that it too uses every core."""
-        left = [
-            (number, batch)
-            for number, job in enumerate(self._jobs)
-            for batch in range(job.num_batches)
-            if (number, batch) not in self._finished
-        ]
-        for number in dict.fromkeys(number for number, _ in left):
-            yield self._jobs[number].program.compiled
-        for instances in dict.fromkeys(job.instances for job in self._jobs):
-            yield partial(getattr, instances, "optimum")
-        # The result needs it, and now its half second passes while XLA compiles.
-        yield partial(importlib.import_module, "xarray")
-        for number, batch in left:
-            yield partial(self._play, number, batch)
+    def _steps(self, ahead: int) -> Iterator[Callable[[], Any]]:
+        """All the work in order. Jobs compile `ahead` at a time, so that several cores compile."""
+        numbers = [number for number, batches in self._unplayed.items() if batches]
+        for place, number in enumerate(numbers):
+            job = self._jobs[number]
+            if place % ahead == 0:
+                for coming in numbers[place : place + ahead]:
+                    yield self._jobs[coming].program.compiled
+            yield partial(getattr, job.instances, "optimum")
+            if place == 0:
+                # Import xarray while XLA compiles, as the import takes half a second.
+                yield partial(importlib.import_module, "xarray")
+            for batch in sorted(self._unplayed[number]):
+                yield partial(self._play, number, batch)
 
+    @standard_settings()
     def _work(self, steps: Iterator[Callable[[], Any]]) -> None:
         while not self._stopping.is_set():
             with self._lock:
@@ -153,9 +144,10 @@ class Runner:
                 self._journal.save_if_due()
         if batch.is_finished:
             self._collect(batch)
+            with self._lock:
+                self._unplayed[job].remove(number)
+                if not self._unplayed[job]:
+                    batch.job.release()
 
     def _key(self, number: int, batch: Batch) -> BatchKey:
-        return BatchKey(number, batch.job.width, self._code(batch.job), batch.number)
-
-    def _code(self, job: Job) -> str:
-        return job.fingerprint if self._has_own_code else ""
+        return BatchKey(number, batch.job.width, batch.job.fingerprint, batch.number)

@@ -8,12 +8,10 @@ with the key `python` names something that only the user's own code can supply.
 import base64
 import dataclasses
 import functools
-import hashlib
 import inspect
 import math
 import zlib
 from collections.abc import Mapping
-from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -21,6 +19,7 @@ import numpy as np
 from jcmab.core import checks
 from jcmab.core.errors import InputError
 from jcmab.core.parts import Part, Static
+from jcmab.core.user_code import is_ours
 from jcmab.graphs import Graph
 
 _LONGEST_LIST = 1000
@@ -71,18 +70,14 @@ def _describe(value: Any, parents: tuple[int, ...]) -> Any:
         array = np.asarray(value)
         is_short = array.size <= _LONGEST_LIST
         return inner(array.tolist()) if is_short or array.dtype.kind not in "biuf" else _pack(array)
-    if isinstance(value, Part) and _is_ours(value):
+    if isinstance(value, Part) and is_ours(type(value)):
         parameters = inspect.signature(type(value).__init__).parameters
         optional = {name for name, parameter in parameters.items() if parameter.default is None}
         given = {k: v for k, v in value.arguments().items() if v is not None or k not in optional}
         return {"type": type(value).__name__} | {k: inner(v) for k, v in given.items()}
-    if dataclasses.is_dataclass(value) and _is_ours(value):
+    if dataclasses.is_dataclass(value) and is_ours(type(value)):
         return {"type": type(value).__name__} | {k: inner(v) for k, v in _fields(value).items()}
     return {"python": _name(value), "fields": {k: inner(v) for k, v in _fields(value).items()}}
-
-
-def _is_ours(value: Any) -> bool:
-    return type(value).__module__.startswith("jcmab.")
 
 
 def _is_array(value: Any) -> bool:
@@ -114,8 +109,7 @@ def _fields(value: Any) -> dict[str, Any]:
                 captured[name] = cell.cell_contents
             except ValueError:  # The variable has no value yet.
                 continue
-        code = hashlib.sha256(repr(_instructions(value.__code__)).encode()).hexdigest()[:16]
-        return {"code": code, "defaults": value.__defaults__, "captured": captured}
+        return {"defaults": value.__defaults__, "captured": captured}
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping) and hasattr(value, "__array__"):
@@ -126,13 +120,6 @@ def _fields(value: Any) -> dict[str, Any]:
         for name, entry in attributes.items()
         if not str(name).startswith("_") and (isinstance(entry, int | float) or _is_array(entry))
     }
-
-
-def _instructions(code: Any) -> Any:
-    """A function's code without its file and line, or a constant in an order that never varies."""
-    if isinstance(code, CodeType):
-        return code.co_code, code.co_names, [_instructions(entry) for entry in code.co_consts]
-    return sorted(map(repr, code)) if isinstance(code, frozenset) else code
 
 
 def _pack(array: np.ndarray) -> dict[str, Any]:

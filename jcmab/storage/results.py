@@ -79,12 +79,15 @@ def merge(shards: Iterable[xr.Dataset | str | os.PathLike[str]]) -> xr.Dataset:
             for name in ("horizon", "runs", "seed", "experiment", "jcmab_version")
             if result.attrs[name] != first.attrs[name]
         ]
+        if result.attrs.get("code") != first.attrs.get("code"):
+            differences.append("code, as JAX traced it")
         if not result.attrs["shard"].endswith(f"/{count}"):
             differences = ["number of shards"]
         if differences:
             raise InputError(
                 f"Shards {first.attrs['shard']} and {result.attrs['shard']} differ in their "
-                f"{differences[0]}. Run every shard with the same experiment and release."
+                f"{differences[0]}. Run every shard with the same experiment and code, the same "
+                "releases of jcmab and JAX, and the same kind of device."
             )
     numbers = Counter(int(result.attrs["shard"].split("/")[0]) for result in results)
     if doubled := [number for number, copies in numbers.items() if copies > 1]:

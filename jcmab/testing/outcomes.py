@@ -49,7 +49,7 @@ def _draw(outcomes: Outcomes, key: PRNGKeyArray, t: Int[Array, ""]) -> dict[str,
         jnp.shape(values) == (arms,),
         outcomes,
         f"draws the shape {jnp.shape(values)} for one instance, not ({arms},). An array that "
-        "differs between instances must have the shape of means.",
+        "differs between instances must be declared with jc.outcomes.per_instance().",
     )
     return {
         "values": values,

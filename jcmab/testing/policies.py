@@ -12,14 +12,18 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from jcmab import random
 from jcmab.core import checks
 from jcmab.core.errors import InputError
-from jcmab.engine.loop import draw_outcomes
+from jcmab.core.user_code import ADVICE
 from jcmab.engine.rollout import prepared
+from jcmab.engine.round import BrokenStep, play_round
+from jcmab.engine.streams import RoundKeys
 from jcmab.outcomes import Bernoulli, Beta
 from jcmab.policies import IndexPolicy, Policy
-from jcmab.policies.base import declared_range
+from jcmab.policies.base import index_key
+from jcmab.policies.scales import declared_range
 from jcmab.problem import Problem
 from jcmab.structures import Cascade, Feedback, Subset
 from jcmab.testing.harness import (
+    CheckFailed,
     like_action,
     require,
     require_feasible,
@@ -81,31 +85,30 @@ def _play(horizon: int, shared: tuple[Problem, Policy], key: PRNGKeyArray) -> An
     structure, outcomes = problem.structure, problem.outcomes.instance(0)
     task = policy.task(problem, horizon)
 
-    def play_round(state: Any, t: Int[Array, ""]) -> Any:
-        outcome_key, select_key, update_key = random.split(random.fold_in(key, t), 3)
-        draw = partial(draw_outcomes, outcomes, outcome_key, t)
-        answer = policy.select(task, state, select_key, t)
-        is_pair = isinstance(answer, tuple) and len(answer) == 2
-        require(is_pair, policy, "must return (state, action) from select.")
-        selected, action = answer
+    def checked_round(state: Any, t: Int[Array, ""]) -> Any:
+        keys = RoundKeys(*random.split(random.fold_in(key, t), len(RoundKeys._fields)))
+        like = like_action(structure, key)
+        try:
+            played = play_round(policy, task, outcomes, state, keys, t, like)
+        except BrokenStep as error:
+            raise CheckFailed(str(error).removesuffix(f" {ADVICE}")) from None
+        selected, action, updated = played.selected, played.action, played.after
         require_layout(policy, selected, state, "changes the layout of its state in select")
-        require_layout(policy, action, like_action(structure, key), "gives a malformed action")
-        feedback = task.scaled(structure.feedback(action, draw))
-        update = partial(policy.update, task, selected, update_key, t)
-        updated = update(feedback)
-        require_layout(policy, updated, state, "changes the layout of its state in update")
+        require_layout(policy, action, like, "gives a malformed action")
+        feedback = task.scaled(played.feedback)
+        update = partial(policy.update, task, selected, keys.update, t)
 
         if policy.updates_unobserved_arms:
             faults = {_TAKES_FOR_ZERO: _takes_unobserved_for_zero(update, feedback)}
         else:
             faults = _changes_to_unobserved(selected, updated, feedback.observed)
         if isinstance(policy, IndexPolicy):
-            index = policy.index(task, state.statistics, random.split(select_key)[0], t)
+            index = policy.index(task, state.statistics, index_key(keys.select), t)
             faults[_NAN_INDEX] = jnp.isnan(index).any()
         return updated, (action, faults)
 
     rounds = jnp.arange(1, horizon + 1, dtype=jnp.int32)
-    return lax.scan(play_round, policy.init(task), rounds)[1]
+    return lax.scan(checked_round, policy.init(task), rounds)[1]
 
 
 _NAN_INDEX = "has an index of NaN. WHERE, look for 0 / 0 on unseen arms; Tally.sizes avoids it."

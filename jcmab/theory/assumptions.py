@@ -7,7 +7,7 @@ from jcmab.core.errors import InputError
 from jcmab.core.programs import jit
 from jcmab.outcomes import Bernoulli, Gaussian
 from jcmab.policies import CUCB, EpsilonGreedy
-from jcmab.policies.base import declared_range, range_holds
+from jcmab.policies.scales import declared_range, range_holds
 from jcmab.schedules import LnLn, Logarithmic, Schedule, level_at
 from jcmab.structures import Cascade, Power, Subset
 from jcmab.theory import formulas

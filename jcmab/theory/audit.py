@@ -8,7 +8,8 @@ from jaxtyping import Array, Bool, Int
 
 from jcmab.core.compensated import RunningSum
 from jcmab.core.errors import InputError
-from jcmab.engine.recording import Recorder, Round
+from jcmab.engine.recording import Recorder
+from jcmab.engine.round import Round
 from jcmab.oracles.unreliable import UnreliableState
 from jcmab.policies import CUCB, Policy, Task
 from jcmab.policies.tally import Tally

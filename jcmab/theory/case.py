@@ -9,7 +9,8 @@ from jaxtyping import Array, Float
 from jcmab.core import checks
 from jcmab.outcomes import CorrelatedGaussian, Gaussian
 from jcmab.policies import CUCB, EpsilonGreedy, Policy
-from jcmab.policies.base import checked_policy, span_of
+from jcmab.policies.preparing import checked_policy
+from jcmab.policies.scales import span_of
 from jcmab.problem import Problem
 from jcmab.schedules import Logarithmic, Schedule, Standard, Zeta
 from jcmab.structures import Cascade, Structure

@@ -68,7 +68,7 @@ def test_a_failed_trace_leaves_the_garbage_collector_as_it_was(enabled):
 
     gc.enable() if enabled else gc.disable()
     try:
-        with pytest.raises(ZeroDivisionError):
+        with pytest.raises(jc.InputError, match="ZeroDivisionError"):
             jc.simulate(tied_problem(), Broken(), 20, 2)
         assert gc.isenabled() == enabled
     finally:

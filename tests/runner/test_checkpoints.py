@@ -119,7 +119,7 @@ def test_a_twin_that_finishes_leaves_the_others_checkpoints(
 
     def pausing(batch):
         """Each twin waits in its second job, with the first one finished and saved."""
-        if batch.job.policy_places == [2] and batch.played >= 70:
+        if batch.job.members[0].place == 2 and batch.played >= 70:
             if id(batch.job) not in twins:
                 twins[id(batch.job)] = list(fates)[len(twins)]
                 paused.release()

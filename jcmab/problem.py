@@ -53,7 +53,11 @@ class Problem(Part):
         oracle = default_oracle(structure) if oracle is None else oracle
         checks.instance("oracle", oracle, Oracle, "jc.oracles.Exhaustive()")
         self.structure, self.outcomes = structure, outcomes
-        self.oracle = oracle.for_structure(structure)
+        oracle = oracle.for_structure(structure)
+        if not checks.is_traced(outcomes):
+            means = np.reshape(np.asarray(outcomes.all_means), (-1, structure.num_arms))
+            oracle = oracle.for_means(structure, means)
+        self.oracle = oracle
         self.reference = reference_oracle(structure) or _unwrapped(self.oracle)
         self.listed = ActionTable.of(structure)
 

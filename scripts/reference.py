@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 import jcmab
+from jcmab.structures.actions import HasActions
 
 MODULES = (
     *("structures", "outcomes", "oracles", "policies", "schedules", "theory", "theory.formulas"),
@@ -37,9 +38,14 @@ def as_markdown(docstring: str) -> str:
 
 
 def members(kind: type) -> Iterator[str]:
-    """A line for each public method or property that the class introduces."""
-    for name, member in vars(kind).items():
-        if name.startswith("_") or any(hasattr(base, name) for base in kind.__bases__):
+    """A line for each public method or property that the class introduces.
+
+    `Structure` introduces those of the classes that it joins, which are not exported.
+    """
+    joins = kind is jcmab.structures.Structure
+    owners = [c for c in reversed(kind.__mro__) if issubclass(c, HasActions)] if joins else [kind]
+    for owner, name, member in ((c, *item) for c in owners for item in vars(c).items()):
+        if name.startswith("_") or any(hasattr(base, name) for base in owner.__bases__):
             continue
         function = member.fget if isinstance(member, property) else getattr(kind, name, None)
         if inspect.isroutine(function) and function.__doc__:

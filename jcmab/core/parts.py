@@ -3,10 +3,11 @@
 import hashlib
 import inspect
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
 import equinox as eqx
+import jax
 
 Value = TypeVar("Value")
 
@@ -55,3 +56,21 @@ class Static(Generic[Value]):
 
     def __repr__(self) -> str:
         return type(self.value).__name__
+
+
+@jax.tree_util.register_static
+class WithNotes(Static[Value]):
+    """Host data of which jcmab's own steps read only the `essence`, such as a graph's edges.
+
+    It is a pytree without leaves, so its field is not marked as static.
+    """
+
+    def __init__(self, value: Value, essence: Any):
+        super().__init__(value)
+        self.essence = Static(essence)
+
+
+def essential_layout(tree: Any) -> Hashable:
+    """All of `tree` but its arrays that a program of jcmab's own code can depend on."""
+    nodes, layout = jax.tree.flatten(tree, is_leaf=lambda node: isinstance(node, WithNotes))
+    return layout, tuple(node.essence if isinstance(node, WithNotes) else None for node in nodes)

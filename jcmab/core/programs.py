@@ -20,6 +20,7 @@ import jax
 import numpy as np
 
 from jcmab.core import checks
+from jcmab.core.parts import essential_layout
 from jcmab.core.tracing import Trace, collector_paused, standard_settings
 from jcmab.core.user_code import errors_explained, holds_user_code
 
@@ -167,7 +168,8 @@ class Jitted:
             return program
 
         signature = tuple(map(jax.typeof, leaves)), jax.dtypes.result_type(float)
-        key = self._function, layout, *signature
+        identity = layout if is_foreign else essential_layout((arguments, keywords))
+        key = self._function, identity, *signature
         if not is_foreign:
             return _programs.get(key, traced), leaves
         if not to_run:

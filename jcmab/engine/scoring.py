@@ -89,7 +89,7 @@ class Target(NamedTuple):
         tolerance = structure.reward_tolerance
         if self.residue is not None and isinstance(structure, Linear):
             tolerance = _TOLERANCE_WITH_RESIDUE * structure.max_size
-        rounding = tolerance * jnp.abs(self.optimum)
+        rounding = tolerance * structure.rounded_size(self.optimum, self.parts)
         alpha: Any = 1 if problem.no_guarantee else problem.oracle.alpha
         shortfall = gap + (self.lead - (1 - alpha) * self.optimum)
         return (

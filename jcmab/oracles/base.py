@@ -39,6 +39,10 @@ class Oracle(Part):
         """
         return self
 
+    def for_means(self, structure: Structure, means: Float[np.ndarray, "cases arms"]) -> Self:
+        """This oracle, without safeguards that weights near `means` cannot need. It saves time."""
+        return self
+
     def init(self, structure: Structure) -> OracleState:
         """The state of the first call. Later calls can start warm from what `solve` returns."""
         return ()

@@ -63,7 +63,7 @@ class Exhaustive(ExactOracle):
     ) -> tuple[OracleState, Action]:
         scores = signed(structure, structure.rewards_of(self.actions, weights))
         best = argmax(key, scores, tolerance=SUM_TOLERANCE)
-        return state, action_at(self.actions, best)
+        return state, structure.arranged(key, action_at(self.actions, best), weights)
 
     def solve_on_host(
         self, structure: Structure, weights: Float[np.ndarray, "rows arms"]

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jcmab import random
@@ -47,6 +48,10 @@ class Unreliable(Oracle):
         return eqx.tree_at(
             lambda wrapper: wrapper.oracle, self, self.oracle.for_structure(structure)
         )
+
+    def for_means(self, structure: Structure, means: Float[np.ndarray, "cases arms"]) -> Self:
+        inner = self.oracle.for_means(structure, means)
+        return eqx.tree_at(lambda wrapper: wrapper.oracle, self, inner)
 
     def working_bytes(self, structure: Structure) -> int:
         return self.oracle.working_bytes(structure)

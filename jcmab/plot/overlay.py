@@ -15,7 +15,7 @@ from jcmab.plot.axes import legend
 from jcmab.problem import Problem
 from jcmab.runner.sweeps import policy_settings
 from jcmab.tables.samples import select
-from jcmab.theory.catalogue import BOUNDS
+from jcmab.theory.known_bounds import BOUNDS
 
 # Looser forms of other bounds, which would crowd the figure.
 _ON_REQUEST = ("gap_dependent_loose", "smallest_gap")

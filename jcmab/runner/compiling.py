@@ -11,6 +11,7 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Int
 
+from jcmab.core.parts import essential_layout
 from jcmab.core.programs import Recent, digest, program_key
 from jcmab.core.tracing import Trace, collector_paused, with_own_constants
 from jcmab.core.user_code import errors_explained
@@ -96,7 +97,7 @@ class Program:
         is_alone = code is not None and code.blocks_threads and devices[0].platform == "cpu"
         self.turn: Any = _THREAD_POOL if is_alone else nullcontext()
         """Hold this while the program runs."""
-        leaves, layout = jax.tree.flatten(self._arguments)
+        leaves, layout = jax.tree.leaves(self._arguments), essential_layout(self._arguments)
         identity = layout if code is None else (code.key, arguments[0].unroll)
         key = identity, tuple(leaves), devices, tuple(self._options.items())
         self._slot = _executables.get(key, _Slot)

@@ -1,6 +1,8 @@
 """Ranked lists under the cascade model (Kveton, Szepesvári, Wen and Ashkan 2015)."""
 
+import math
 from collections.abc import Sequence
+from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
@@ -13,13 +15,17 @@ from jcmab.algorithms.selection.on_host import best_items
 from jcmab.algorithms.selection.ranking import ranked_top_k
 from jcmab.core import checks
 from jcmab.core.compensated import chance_of_either
+from jcmab.core.subclasses import is_unchanged
 from jcmab.feedback.observations import Draw, Feedback, spread
 from jcmab.structures.base import Structure
 from jcmab.structures.choose import all_choices, checked_k, choice_from, is_choice
+from jcmab.structures.gap_search import GapSearch
 from jcmab.structures.smoothness import Power
 
 if TYPE_CHECKING:
     from jcmab.oracles import Oracle
+
+_NEARLY_SURE = 0.999
 
 
 class Cascade(Structure):
@@ -58,6 +64,21 @@ class Cascade(Structure):
     def expected_reward(self, action: Int[Array, " k"], means: Float[Array, " arms"]) -> Array:
         return _chance_of_any(lanes.pick(means, action))
 
+    def reward_in_parts(
+        self, action: Int[Array, " k"], means: Float[Array, " arms"], size: Float[Array, ""]
+    ) -> tuple[Float[Array, ""], Float[Array, ""]]:
+        """If a click is nearly sure, 1 and minus the chance of none, which keeps its digits."""
+        reward, zero = super().reward_in_parts(action, means, size)
+        if not self.has_reward_of(Cascade):
+            return reward, zero
+        none, is_sure = _chance_of_none(lanes.pick(means, action)), size > _NEARLY_SURE
+        return jnp.where(is_sure, 1, reward), jnp.where(is_sure, -none, 0)
+
+    def rounded_size(self, reward: Float[Array, ""], parts: tuple[Array, Array]) -> Array:
+        if not self.has_reward_of(Cascade):
+            return super().rounded_size(reward, parts)
+        return jnp.where(reward > _NEARLY_SURE, -self.k * parts[1], reward)
+
     def arm_mask(self, action: Int[Array, " k"]) -> Bool[Array, " arms"]:
         return spread(action, jnp.ones(self.k, bool), self.num_arms)
 
@@ -82,9 +103,34 @@ class Cascade(Structure):
     def smoothness(self) -> Power | None:
         return Power(self.k) if self.has_reward_of(Cascade) else None
 
+    def gap_search(self) -> GapSearch:
+        if not (
+            self.has_reward_of(Cascade) and is_unchanged(self, Cascade, "list_actions", "maximise")
+        ):
+            return super().gap_search()
+        search = GapSearch(best_and_worst=self._best_and_worst)
+        return search._replace(model="cascade", k=self.k) if self.is_plain(Cascade) else search
+
+    def _best_and_worst(self, means: Float[np.ndarray, " arms"]) -> Int[np.ndarray, "2 k"]:
+        return best_items(np.stack([means, -means]), self.k)
+
     def list_actions(self, limit: int) -> Int[np.ndarray, "actions k"] | None:
-        """One list for each set of k arms, as their order does not change the reward."""
-        return all_choices(self.num_arms, self.k, limit)
+        """One list for each set of k arms; every order, if a subclass's reward may depend on it."""
+        if self.has_reward_of(Cascade):
+            return all_choices(self.num_arms, self.k, limit)
+        sets = all_choices(self.num_arms, self.k, limit // math.factorial(self.k))
+        if sets is None:
+            return None
+        return sets[:, np.array(list(permutations(range(self.k))))].reshape(-1, self.k)
+
+    def arranged(
+        self, key: PRNGKeyArray, action: Int[Array, " k"], weights: Float[Array, " arms"]
+    ) -> Int[Array, " k"]:
+        """The arms by descending weight. Else low numbers would come first, and be seen most."""
+        if not self.has_reward_of(Cascade):
+            return action
+        order = ranked_top_k(random.fold_in(key, 1), lanes.pick(weights, action), k=self.k)
+        return lanes.pick(action, order)
 
     def action_from(self, items: Sequence[Any]) -> Int[np.ndarray, " k"]:
         return choice_from(items, range(self.num_arms), self.k, "arms")
@@ -97,6 +143,11 @@ class Cascade(Structure):
 @lanes.per_run
 def _chance_of_any(chances: Float[Array, "k lanes"]) -> Float[Array, " lanes"]:
     return lanes.fold(chance_of_either, lanes.settle(chances))
+
+
+@lanes.per_run
+def _chance_of_none(chances: Float[Array, "k lanes"]) -> Float[Array, " lanes"]:
+    return lanes.fold(jnp.multiply, 1 - lanes.settle(chances))
 
 
 @lanes.per_run

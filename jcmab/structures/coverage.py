@@ -10,14 +10,13 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab.core.compensated import chance_of_either
 from jcmab.core.errors import InputError
-from jcmab.core.parts import Static
 from jcmab.core.subclasses import is_unchanged
 from jcmab.feedback.observations import Draw, Feedback
 from jcmab.graphs import Graph, as_graph
 from jcmab.lanes import bitsets, fold, runs_last, settle, store, take_shared
 from jcmab.lanes.segments import Segments, grouped, size_order
 from jcmab.structures.choose import ChoiceOfClusters, checked_k, choice_from
-from jcmab.structures.on_graph import OnGraph
+from jcmab.structures.on_graph import OnGraph, as_field
 from jcmab.structures.smoothness import Power
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ class Coverage(OnGraph, ChoiceOfClusters):
     def __init__(self, edges: Any, k: int):
         graph = as_graph(edges, directed=None, bipartite=True)
         _refuse_parallel_edges(graph)
-        self.source_graph = Static(graph)
+        self.source_graph = as_field(graph)
         nodes, left = np.unique(graph.edges[:, 0], return_inverse=True)
         targets, right = np.unique(graph.edges[:, 1], return_inverse=True)
         self.k = checked_k(k, len(nodes), "left nodes that have edges")

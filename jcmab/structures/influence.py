@@ -20,9 +20,10 @@ from jcmab.graphs import Graph, as_graph
 from jcmab.lanes import KeyWords, fold, row_numbers, runs_last, take_shared
 from jcmab.random.packed_bernoulli import flip_words
 from jcmab.structures.choose import ChoiceOfClusters, checked_k, choice_from
+from jcmab.structures.gap_search import GapSearch
 from jcmab.structures.influence_exact import MAX_EXACT_EDGES, AllWorlds
 from jcmab.structures.influence_theory import Clusters, reachable_edges, smoothness_constant
-from jcmab.structures.on_graph import OnGraph
+from jcmab.structures.on_graph import OnGraph, as_field
 from jcmab.structures.smoothness import Power
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class Influence(OnGraph, ChoiceOfClusters):
         nodes = _find_candidates(graph, candidates)
         self.k = checked_k(k, len(nodes), "nodes" if candidates is None else "candidates")
         self.reveals = checks.choice("feedback", feedback, FEEDBACKS)
-        self.source_graph, self.candidate_nodes = Static(graph), Static(nodes)
+        self.source_graph, self.candidate_nodes = as_field(graph), Static(nodes)
         tails, heads = graph.edges.T
         if not np.isin(tails, nodes).any():
             raise InputError("No candidate has an out-edge, so nothing can spread. Name others.")
@@ -196,6 +197,14 @@ class Influence(OnGraph, ChoiceOfClusters):
         if not self.has_reward_of(Influence):
             return None
         return Power(max(1, smoothness_constant(self.graph, self.candidate_nodes.value, self.k)))
+
+    def gap_search(self) -> GapSearch:
+        if not self.has_reward_of(Influence):
+            return super().gap_search()
+        return GapSearch(
+            reward_range=(self.k, self.graph.num_nodes),
+            caveat="Δ_max is bounded by alpha times the number of nodes, less the k seeds.",
+        )
 
     def list_actions(self, limit: int) -> Int[np.ndarray, "actions k"] | None:
         if not self.reward_is_estimate:

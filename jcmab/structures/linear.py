@@ -114,13 +114,17 @@ class Linear(Structure):
     def random_action(self, key: PRNGKeyArray) -> Action:
         """The best action for uniformly random gains."""
         gain_key, tie_key = random.split(key)
-        return self.maximise(tie_key, random.uniform(gain_key, self.num_arms))
+        return self._maximise_random(tie_key, random.uniform(gain_key, self.num_arms))
 
     def action_with(self, key: PRNGKeyArray, arm: Int[Array, ""]) -> Action:
         gain_key, tie_key = random.split(key)
         gains = random.uniform(gain_key, self.num_arms)
         wanted = jnp.arange(self.num_arms) == arm
-        return self.maximise(tie_key, jnp.where(wanted, self.max_size + 1, gains))
+        return self._maximise_random(tie_key, jnp.where(wanted, self.max_size + 1, gains))
+
+    def _maximise_random(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Action:
+        """`maximise` for the random gains above, which need no care for their scale."""
+        return self.maximise(key, gains)
 
     @property
     def smoothness(self) -> Power | None:

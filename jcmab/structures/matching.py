@@ -1,6 +1,7 @@
 """The largest matchings of a bipartite graph."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from jcmab.algorithms.gaps import matchings
 from jcmab.algorithms.matching.assignment import Tables, cheapest_matching
 from jcmab.algorithms.matching.bipartite import Assignment, as_assignment
 from jcmab.algorithms.matching.listing import list_matchings
@@ -16,11 +18,13 @@ from jcmab.algorithms.selection.distinct import are_distinct
 from jcmab.core import checks
 from jcmab.core.errors import InputError
 from jcmab.core.parts import Derived, Static
+from jcmab.core.subclasses import is_unchanged
 from jcmab.graphs import as_graph
 from jcmab.lanes import take_shared
 from jcmab.structures.edge_names import edges_named, name_edges
+from jcmab.structures.gap_search import GapSearch
 from jcmab.structures.linear import Linear, listed_arms
-from jcmab.structures.on_graph import OnGraph
+from jcmab.structures.on_graph import OnGraph, as_field
 
 if TYPE_CHECKING:
     from jcmab.oracles import Oracle
@@ -51,7 +55,7 @@ class Matching(Linear, OnGraph):
     def __init__(self, edges: Any, *, minimize: bool = False):
         graph = as_graph(edges, directed=None, bipartite=True)
         self.minimize = checks.flag("minimize", minimize)
-        self.source_graph = Static(graph)
+        self.source_graph = as_field(graph)
         assignment = as_assignment(graph.edges)
         if len(assignment.example) > MAX_SIZE:
             raise InputError(
@@ -70,13 +74,24 @@ class Matching(Linear, OnGraph):
         return self.assignment.value.arms
 
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Int[Array, " size"]:
+        return self._from_scratch(key, gains, padded=True)
+
+    def _maximise_random(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Array:
+        if not is_unchanged(self, Matching, "maximise"):
+            return self.maximise(key, gains)
+        return self._from_scratch(key, gains, padded=False)
+
+    def _from_scratch(self, key: PRNGKeyArray, gains: Array, *, padded: bool) -> Array:
         no_hint = jnp.zeros(self.tables.columns, jnp.float32)
-        return cheapest_matching(self.tables, key, -1.0 * gains, no_hint)[1]
+        return cheapest_matching(self.tables, key, -1.0 * gains, no_hint, padded=padded)[1]
 
     def maximise_on_host(
         self, gains: Float[np.ndarray, "rows arms"]
     ) -> Int[np.ndarray, "rows size"] | None:
-        if self.tables.rows * self.tables.columns > _MOST_CELLS_ON_HOST:
+        sizes = np.abs(gains[:, self.playable_arms])
+        # Only the compiled method takes out padding, of which float64 too can have too much.
+        is_padded = ((sizes > 0) & (sizes < 2.0**-32 * sizes.max(axis=1, keepdims=True))).any()
+        if is_padded or self.tables.rows * self.tables.columns > _MOST_CELLS_ON_HOST:
             return None
         return cheapest_matchings(self.assignment.value, -gains)
 
@@ -107,6 +122,14 @@ class Matching(Linear, OnGraph):
         if len(self.playable_arms) < self.num_arms:
             weights = jnp.where(np.isin(np.arange(self.num_arms), self.playable_arms), weights, 0)
         return super().clip(weights)
+
+    def gap_search(self) -> GapSearch:
+        if not self.is_plain(Matching):
+            return super().gap_search()
+        edges = self.graph.without_sides().edges[self.playable_arms]
+        if len(np.unique(edges)) > matchings.MAX_NODES:
+            return GapSearch(obstacle=f"With over {matchings.MAX_NODES:,} nodes")
+        return GapSearch(partial(matchings.exchanges, edges, self.max_size))
 
     def list_actions(self, limit: int) -> Int[np.ndarray, "actions size"] | None:
         return list_matchings(self.assignment.value, limit)

@@ -1,16 +1,21 @@
 """What the structures whose arms are the edges of a graph have in common."""
 
-import equinox as eqx
-
-from jcmab.core.parts import Static
+from jcmab.core.parts import WithNotes
 from jcmab.graphs import Graph
 from jcmab.structures.base import Structure
+
+
+def as_field(graph: Graph) -> WithNotes[Graph]:
+    """`graph` as a field. New labels or weights, which no built-in step reads, compile nothing."""
+    return WithNotes(
+        graph, (graph.edges.tobytes(), graph.num_nodes, graph.num_left, graph.directed)
+    )
 
 
 class OnGraph(Structure):
     """A structure in which arm i is edge i of `graph`."""
 
-    source_graph: Static[Graph] = eqx.field(static=True)
+    source_graph: WithNotes[Graph]
 
     @property
     def graph(self) -> Graph:

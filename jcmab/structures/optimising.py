@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jcmab.core.subclasses import definitions, is_current
+from jcmab.core.subclasses import definitions, is_current, is_unchanged
 from jcmab.structures.actions import Action
+from jcmab.structures.gap_search import GapSearch
 from jcmab.structures.rewards import REWARD_STEPS, HasReward
 
 if TYPE_CHECKING:
     from jcmab.oracles import Oracle
+
+_MODEL_STEPS = (
+    *("maximise", "list_actions", "allows", "arm_mask", "playable_arms", "feedback"),
+    *("clusters", "cluster_mask", "num_clusters"),
+)
 
 
 class HasOptimum(HasReward):
@@ -45,6 +51,10 @@ class HasOptimum(HasReward):
         family = ["list_actions"] if definitions(self, "list_actions") > 2 else []
         return self.has_maximise and is_current(self, "maximise", *REWARD_STEPS, *family)
 
+    def arranged(self, key: PRNGKeyArray, action: Action, weights: Float[Array, " arms"]) -> Action:
+        """A listed action as it is played, if its order changes feedback but not reward."""
+        return action
+
     def default_oracle(self) -> "Oracle":
         """The best oracle for a learner: by default `Exact` with `maximise`, else `Exhaustive`."""
         from jcmab.oracles import Exact, Exhaustive
@@ -54,3 +64,11 @@ class HasOptimum(HasReward):
     def best_known_oracle(self) -> "Oracle | None":
         """The strongest inexact search, for the optimum of a family too large to list."""
         return None
+
+    def gap_search(self) -> GapSearch:
+        """How `jc.theory` can find gaps without a list of actions: by default it cannot."""
+        return GapSearch()
+
+    def is_plain(self, kind: type) -> bool:
+        """Whether this is a `kind` of which subclasses have replaced nothing that theory reads."""
+        return is_unchanged(self, kind, *REWARD_STEPS, *_MODEL_STEPS)

@@ -1,6 +1,7 @@
 """The simple paths between two nodes of a graph."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,9 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab import random
 from jcmab.algorithms.digraph import Digraph
+from jcmab.algorithms.gaps import paths as path_gaps
 from jcmab.algorithms.paths import listing as path_listing
+from jcmab.algorithms.paths.bridges import find_bridges, without_huge_bridges
 from jcmab.algorithms.paths.cheapest_path import Detours, cheapest_path, edges_around
 from jcmab.algorithms.paths.feasibility import is_path
 from jcmab.algorithms.paths.longest_path import Dag, longest_path
@@ -23,8 +26,9 @@ from jcmab.core.parts import Derived, Static
 from jcmab.graphs import Graph, as_graph
 from jcmab.lanes import take_shared
 from jcmab.structures.edge_names import as_text, edges_named, name_edges, node_named
+from jcmab.structures.gap_search import GapSearch
 from jcmab.structures.linear import Linear, listed_arms
-from jcmab.structures.on_graph import OnGraph
+from jcmab.structures.on_graph import OnGraph, as_field
 
 
 class Path(OnGraph, Linear):
@@ -56,7 +60,7 @@ class Path(OnGraph, Linear):
 
     def __init__(self, edges: Any, source: Any, target: Any, minimize: bool = False):
         graph = as_graph(edges, directed=None).without_sides()
-        self.source_graph = Static(graph)
+        self.source_graph = as_field(graph)
         self.minimize = checks.flag("minimize", minimize)
         self.end_nodes = node_named(graph, source, "source"), node_named(graph, target, "target")
         self.source, self.target = graph.labels[list(self.end_nodes)].tolist()
@@ -97,6 +101,9 @@ class Path(OnGraph, Linear):
         return np.unique(self.between.value.arms).astype(np.int32)
 
     def maximise(self, key: PRNGKeyArray, gains: Float[Array, " arms"]) -> Int[Array, " steps"]:
+        bridges = find_bridges(self.between.value)
+        if bridges.any():
+            gains = without_huge_bridges(bridges, gains)
         if isinstance(self.tables, Dag):
             return longest_path(self.tables, key, gains)
         return cheapest_path(self.tables, key, jnp.maximum(-gains, 0))
@@ -104,6 +111,7 @@ class Path(OnGraph, Linear):
     def maximise_on_host(
         self, gains: Float[np.ndarray, "rows arms"]
     ) -> Int[np.ndarray, "rows steps"]:
+        gains = np.where(find_bridges(self.between.value), 0, gains)
         costs = -gains if self.is_acyclic else np.maximum(-gains, 0)
         return cheapest_paths(self.between.value, costs, self.max_size)
 
@@ -149,6 +157,14 @@ class Path(OnGraph, Linear):
             )
         allowed = edges_around(self.detours, key, arm)
         return self.maximise(key, jnp.where(allowed, jnp.float32(0), -jnp.inf))
+
+    def gap_search(self) -> GapSearch:
+        if not self.is_plain(Path):
+            return super().gap_search()
+        part, playable = self.between.value, self.playable_arms
+        routes = part._replace(arms=np.searchsorted(playable, part.arms), num_arms=len(playable))
+        caveat = None if self.is_acyclic else path_gaps.WITH_CYCLES
+        return GapSearch(partial(path_gaps.exchanges, routes), caveat=caveat)
 
     def list_actions(self, limit: int) -> Int[np.ndarray, "actions steps"] | None:
         return path_listing.all_paths(self.between.value, limit)

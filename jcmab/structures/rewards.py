@@ -73,6 +73,10 @@ class HasReward(HasActions):
         reward = self.expected_reward(action, means)
         return reward, jnp.zeros_like(reward)
 
+    def rounded_size(self, reward: Float[Array, ""], parts: tuple[Array, Array]) -> Array:
+        """What `reward_tolerance` is a fraction of, for the optimum and its `reward_in_parts`."""
+        return jnp.abs(reward)
+
     def clip(self, weights: Float[Array, " arms"]) -> Float[Array, " arms"]:
         """`weights` within `weight_range`, as every oracle receives them."""
         low, high = self.weight_range

@@ -1,6 +1,7 @@
 """The spanning trees of a graph."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import equinox as eqx
@@ -11,13 +12,15 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from jcmab.algorithms.forests.boruvka import Incidence, best_forest
 from jcmab.algorithms.forests.listing import all_forests, forest_size
 from jcmab.algorithms.forests.on_host import best_forests
+from jcmab.algorithms.gaps import matroids
 from jcmab.core import checks
 from jcmab.core.errors import InputError
-from jcmab.core.parts import Derived, Static
+from jcmab.core.parts import Derived
 from jcmab.graphs import as_graph
 from jcmab.structures.edge_names import edges_named, name_edges
+from jcmab.structures.gap_search import GapSearch
 from jcmab.structures.linear import Linear, listed_arms
-from jcmab.structures.on_graph import OnGraph
+from jcmab.structures.on_graph import OnGraph, as_field
 
 
 class SpanningTree(OnGraph, Linear):
@@ -40,7 +43,7 @@ class SpanningTree(OnGraph, Linear):
 
     def __init__(self, edges: Any, minimize: bool = False):
         graph = as_graph(edges, directed=False)
-        self.source_graph = Static(graph)
+        self.source_graph = as_field(graph)
         self.minimize = checks.flag("minimize", minimize)
         self.max_size = forest_size(graph.edges)
         if not self.max_size:
@@ -71,6 +74,12 @@ class SpanningTree(OnGraph, Linear):
     @property
     def playable_arms(self) -> Int[np.ndarray, " playable"]:
         return np.flatnonzero(np.not_equal(*self.graph.edges.T)).astype(np.int32)
+
+    def gap_search(self) -> GapSearch:
+        if not self.is_plain(SpanningTree):
+            return super().gap_search()
+        edges = self.graph.without_sides().edges[self.playable_arms]
+        return GapSearch(partial(matroids.exchanges, matroids.Graphic(edges)))
 
     def list_actions(self, limit: int) -> Bool[np.ndarray, "actions arms"] | None:
         return all_forests(self.graph.edges, limit)

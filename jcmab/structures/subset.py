@@ -1,17 +1,20 @@
 """Any k of the arms."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from jcmab.algorithms.gaps import matroids
 from jcmab.algorithms.selection.best import top_k
 from jcmab.algorithms.selection.on_host import best_items
 from jcmab.core import checks
 from jcmab.core.parts import Derived
 from jcmab.structures.choose import all_choices, checked_k, choice_from
+from jcmab.structures.gap_search import GapSearch
 from jcmab.structures.linear import Linear, listed_arms
 
 if TYPE_CHECKING:
@@ -59,6 +62,12 @@ class Subset(Linear):
             return super().allows(action)
         _, kept, are_arms = listed_arms(self, action)
         return are_arms & (kept.sum() == self.k)
+
+    def gap_search(self) -> GapSearch:
+        if not self.is_plain(Subset):
+            return super().gap_search()
+        exchanges = partial(matroids.exchanges, matroids.Uniform(self.k))
+        return GapSearch(exchanges, model="top_k", k=self.k)
 
     def list_actions(self, limit: int) -> Int[np.ndarray, "actions k"] | None:
         return all_choices(self.num_arms, self.k, limit)

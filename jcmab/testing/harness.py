@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jcmab.core import checks
 from jcmab.core.errors import InputError
 from jcmab.core.precision import single_precision
+from jcmab.core.subclasses import is_unchanged
 from jcmab.core.tracing import with_own_constants
 from jcmab.structures.base import Action, Structure
 
@@ -121,7 +122,7 @@ def require_feasible(part: Any, structure: Structure, actions: Action, batch_axe
     """Fail unless `structure` lists each of the stacked `actions`, or else can read it back."""
     listed = listed_actions(structure)
     known = None if listed is None else set(map(_entries, _unstacked(listed, 1)))
-    if known is None and type(structure).action_from is Structure.action_from:
+    if known is None and is_unchanged(structure, Structure, "action_from"):
         return
     for entries, action in {_entries(a): a for a in _unstacked(actions, batch_axes)}.items():
         require(

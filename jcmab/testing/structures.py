@@ -33,7 +33,7 @@ def check_structure(structure: Structure, *, seed: int = 0) -> None:
     Its steps must compile and be pure. Its actions must be feasible, hold the arm or cluster that
     was asked for, and be the union of their clusters. Feedback must give the true outcomes of
     played arms, and nothing about the others. An exact reward must depend only on the played arms,
-    grow with their means, and keep to `smoothness` and `is_additive`.
+    grow with their means, and keep to `smoothness`, `is_additive` and `equal_totals`.
 
     Args:
         structure: The structure.
@@ -56,6 +56,7 @@ def check_structure(structure: Structure, *, seed: int = 0) -> None:
     actions, seen = run_purely(structure, _try, shared, _RUNS, seed, arm, cluster, means, draws)
     require_feasible(structure, structure, actions, batch_axes=2)
     _check_arms(structure, seen, arm, cluster)
+    require(seen["allowed"], structure, "gave an action that its own `allows` refuses.")
     _check_feedback(structure, seen, draws[:, :1])
     if not structure.reward_is_estimate:
         _check_rewards(structure, seen, np.ptp(means, axis=1).max(axis=-1))
@@ -99,6 +100,7 @@ def _inspect(
     require_layout(structure, rewards[0], low[0], "has a malformed reward")
     seen = {
         "mask": mask,
+        "allowed": structure.allows(action),
         "clusters": structure.cluster_mask(action),
         "feedback": feedback,
         "disguised": structure.feedback(action, partial(lanes.pick, disguised)),
@@ -106,6 +108,7 @@ def _inspect(
     }
     if not structure.reward_is_estimate:
         seen["parts"] = sum(structure.reward_in_parts(action, low, rewards[0]))
+        seen["total"] = structure.expected_reward(action, jnp.ones_like(low))
     return seen
 
 
@@ -169,6 +172,12 @@ def _check_rewards(structure: Structure, seen: dict, moved: Float[np.ndarray, " 
         not structure.is_additive or np.abs((low + high) / 2 - halfway) <= slack,
         structure,
         "says is_additive, but its reward is not linear in the means.",
+    )
+    require(
+        not structure.equal_totals
+        or (structure.is_additive and np.ptp(seen["total"]) <= _TOLERANCE * seen["total"].max()),
+        structure,
+        "says equal_totals, but a common offset of the means changes its gaps.",
     )
     if structure.smoothness is not None:
         change, bound = (high - low).max(axis=1), np.asarray(structure.smoothness(moved))

@@ -2,8 +2,8 @@
 
 from jcmab.theory import formulas
 from jcmab.theory.audit import Audit
+from jcmab.theory.deciding_actions import TieWarning
 from jcmab.theory.derivatives import sensitivity
-from jcmab.theory.evidence import TieWarning
 from jcmab.theory.hardest import hardest_instance
 from jcmab.theory.instance_gaps import Gaps, action_gaps, gaps
 from jcmab.theory.invariants import check_audit, under_sampled_bounds

@@ -15,7 +15,7 @@ from jcmab.policies import CUCB, Policy, Task
 from jcmab.policies.tally import Tally
 from jcmab.problem import Problem
 from jcmab.schedules import level_at
-from jcmab.theory.evidence import why_no_gaps
+from jcmab.theory.deciding_actions import why_no_gaps
 from jcmab.theory.thresholds import Smoothness, as_smoothness, sampling_threshold, stretched
 
 PARTS = ("arm", "cluster")

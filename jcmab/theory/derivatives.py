@@ -18,18 +18,19 @@ from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
 from jcmab.structures import Power, Structure
-from jcmab.theory.case import Case, FormulaConstants
-from jcmab.theory.catalogue import BOUNDS, Terms
-from jcmab.theory.evidence import (
-    Evidence,
+from jcmab.theory.bound_query import BoundQuery, FormulaConstants
+from jcmab.theory.deciding_actions import (
+    DecidingActions,
     Facts,
+    Finder,
     Instance,
     checked_alpha,
     facts_along,
     facts_of,
     padded_row,
 )
-from jcmab.theory.regret_bounds import case_for
+from jcmab.theory.known_bounds import BOUNDS, Terms
+from jcmab.theory.regret_bounds import query_for
 from jcmab.theory.search.listing import Listing
 from jcmab.theory.thresholds import Smoothness
 
@@ -58,26 +59,26 @@ class Formula(eqx.Module):
         return jnp.atleast_1d(BOUNDS[self.name].cases(terms))
 
     @classmethod
-    def of(cls, name: str, case: Case) -> tuple["Formula", Point]:
-        """The bound `name` for a case of one instance, and the parameters that it has there."""
-        known, setting, varied = case.known, case.setting(case.known), BOUNDS[name].parameters
+    def of(cls, name: str, query: BoundQuery) -> tuple["Formula", Point]:
+        """The bound `name` for a query of one instance, and the parameters that it has there."""
+        known, setting, varied = query.known, query.setting(query.known), BOUNDS[name].parameters
         point = {"n": known.horizon}
         if "gamma" in varied and isinstance(known.smoothness, Power):
             point |= {"gamma": known.smoothness.gamma, "omega": known.smoothness.omega}
         if "c" in varied and (name != "general_schedule" or type(setting.schedule) is Zeta):
-            point["c"] = setting.c(case.facts["delta_min"][0])
+            point["c"] = setting.c(query.facts["delta_min"][0])
         return cls(name, setting), {key: np.asarray(x, np.float64) for key, x in point.items()}
 
 
 class _Expansion:
-    """A bound to first order around the one instance of a case."""
+    """A bound to first order around the one instance of a query."""
 
-    def __init__(self, name: str, case: Case):
-        self.bound, self.structure, self.means = BOUNDS[name], case.structure, case.rows[0]
-        self.finder, (self.evidence,), _ = case.searched
-        self.formula, self.point = Formula.of(name, case)
-        self.here = Instance(self.means, case.known.alpha)
-        facts = jax.tree.map(itemgetter(0), case.facts)
+    def __init__(self, name: str, query: BoundQuery):
+        self.bound, self.structure, self.means = BOUNDS[name], query.structure, query.rows[0]
+        self.finder, (self.deciding,), _ = query.searched
+        self.formula, self.point = Formula.of(name, query)
+        self.here = Instance(self.means, query.known.alpha)
+        facts = jax.tree.map(itemgetter(0), query.facts)
         self.optimum, self.std = facts["optimum"], facts["std"]
         cases, (self.by_point, self.by_facts) = self._linearised(facts)
         self.value = float(self.bound.choose(cases))
@@ -89,20 +90,22 @@ class _Expansion:
     def sides(self) -> dict[str, np.ndarray]:
         """A row of left and a row of right derivatives, for the means and for each parameter."""
         pulled = [
-            _pull_back(self.structure, self.evidence, self.here, jax.tree.map(row, self.by_facts))
+            _pull_back(self.structure, self.deciding, self.here, jax.tree.map(row, self.by_facts))
             for row in map(itemgetter, range(len(self.active)))
         ]
-        slopes = {name: [getattr(case, name) for case in pulled] for name in ("means", "alpha")}
+        slopes = {name: [getattr(query, name) for query in pulled] for name in ("means", "alpha")}
         found = {
             name: np.reshape([self._of_cases(of_cases, side) for side in (-1, 1)], (2, -1))
             for name, of_cases in (slopes | self.by_point).items()
         }
         finder, means, rule = self.finder, self.means, self.finder.rule(self.means)
         step = finder.step(means, self.optimum)
-        is_tied = finder.is_tied(self.evidence, means, self.bound.reads)
+        is_tied = finder.is_tied(self.deciding, means, self.bound.reads)
         self._refuse_unknown_slopes(is_tied)
         if is_tied and isinstance(finder.search, Listing):
-            finder = finder._replace(search=finder.search.near(means, rule, 1e4 * step))
+            finder = Finder(
+                self.structure, finder.search.near(means, rule, 1e4 * step), finder.alpha
+            )
         for row, side in enumerate((-1, 1)):
             for arm in range(len(means)) if is_tied else ():
                 direction = Instance(np.eye(1, len(means), arm)[0], np.zeros(()))
@@ -122,8 +125,8 @@ class _Expansion:
         sign = side * self.bound.sign
         return sign * np.min(sign * np.asarray(slopes)[self.active], axis=0)
 
-    def _probed(self, nearby: Evidence, direction: Instance, side: int) -> float:
-        """The same, from the evidence that was found a small step to that side."""
+    def _probed(self, nearby: DecidingActions, direction: Instance, side: int) -> float:
+        """The same, from the deciding actions found a small step to that side."""
         facts, slopes = jax.device_get(facts_along(self.structure, nearby, self.here, direction))
         slack = self.finder.rule(self.means).slack(self.optimum, self.means)
         positive = nearby.positive()
@@ -181,10 +184,12 @@ def sensitivity(
     import pandas as pd
 
     with float64():
-        case = case_for(bound, one_instance(problem, instance), horizon, policy, alpha, smoothness)
-        expansion = _Expansion(bound, case)
+        query = query_for(
+            bound, one_instance(problem, instance), horizon, policy, alpha, smoothness
+        )
+        expansion = _Expansion(bound, query)
         sides = expansion.sides()
-    point = expansion.point | ({} if case.structure.minimize else {"alpha": case.known.alpha})
+    point = expansion.point | ({} if query.structure.minimize else {"alpha": query.known.alpha})
     names = [name for name in BOUNDS[bound].parameters if name in point]
     left, right = np.concatenate([sides[name] for name in ["means", *names]], axis=1) + 0.0
     rounding = 1e-12 * np.abs(np.nan_to_num(sides["means"], posinf=0, neginf=0)).max()
@@ -193,9 +198,9 @@ def sensitivity(
         np.isinf(left) | np.isinf(right), "pole", np.where(is_smooth, "smooth", "kink")
     )
     values = np.append(expansion.means, [point[name] for name in names])
-    rows = [*(f"mean[{arm}]" for arm in range(case.structure.num_arms)), *names]
+    rows = [*(f"mean[{arm}]" for arm in range(query.structure.num_arms)), *names]
     columns = {"value": values, "left": left, "right": right, "kind": kinds}
-    if labels := case.structure.arm_labels():
+    if labels := query.structure.arm_labels():
         columns["label"] = np.array([*labels, *names])
     table = pd.DataFrame(columns, pd.Index(rows, name="parameter"))
     table.attrs = {"bound": bound, "value": expansion.value, "horizon": float(point["n"])}
@@ -217,5 +222,7 @@ def _linearised(formula: Formula, point: Point, facts: Facts) -> tuple[Array, tu
 
 
 @jit
-def _pull_back(structure: Structure, evidence: Evidence, here: Instance, slopes: Facts) -> Instance:
-    return jax.vjp(partial(facts_of, structure, evidence), here)[1](slopes)[0]
+def _pull_back(
+    structure: Structure, deciding: DecidingActions, here: Instance, slopes: Facts
+) -> Instance:
+    return jax.vjp(partial(facts_of, structure, deciding), here)[1](slopes)[0]

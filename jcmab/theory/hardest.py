@@ -15,11 +15,11 @@ from jcmab.outcomes.base import like_means
 from jcmab.policies import Policy
 from jcmab.problem import Problem
 from jcmab.structures import Structure
-from jcmab.theory.case import Case
-from jcmab.theory.catalogue import BOUNDS
+from jcmab.theory.bound_query import BoundQuery
+from jcmab.theory.deciding_actions import TOLERANCE, DecidingActions, Instance, facts_of, padded_row
 from jcmab.theory.derivatives import Formula, Point, one_instance
-from jcmab.theory.evidence import TOLERANCE, Evidence, Instance, facts_of, padded_row
-from jcmab.theory.regret_bounds import case_for
+from jcmab.theory.known_bounds import BOUNDS
+from jcmab.theory.regret_bounds import query_for
 from jcmab.theory.search.choose import Means
 from jcmab.theory.search.witnesses import Rule
 
@@ -52,16 +52,16 @@ def hardest_instance(
     if bound in ("lower_gaussian", "epsilon_greedy"):
         raise InputError(f"{bound} cannot be climbed by its gradient. Choose another bound.")
     with float64():
-        case = case_for(bound, problem, horizon, policy, **assumed)
-        if case.no_arm_gaps:
-            raise InputError(f"The floor needs the gaps of each arm. {case.no_arm_gaps}")
-        own = case.rows[0]
+        query = query_for(bound, problem, horizon, policy, **assumed)
+        if query.no_arm_gaps:
+            raise InputError(f"The floor needs the gaps of each arm. {query.no_arm_gaps}")
+        own = query.rows[0]
         low, high = (like_means("end", checks.numbers("Each end", x), own) for x in (low, high))
         if np.any(low > high):
             raise InputError("low must not lie above high.")
         for end in (low, high):
             _with_means(problem, end)
-        climber = _Climber(bound, case, low, high, checks.number("floor", floor, 0, strict=True))
+        climber = _Climber(bound, query, low, high, checks.number("floor", floor, 0, strict=True))
         random = np.random.default_rng(checks.whole("seed", seed, 0))
         for means in [
             own,
@@ -87,8 +87,8 @@ class _Reading(NamedTuple):
 class _Climber:
     """Climbs the score, and keeps the `best` means that it meets that obey the floor."""
 
-    def __init__(self, name: str, case: Case, low: Any, high: Any, floor: float):
-        self.case, self.finder, self.formula = case, case.searched[0], Formula.of(name, case)
+    def __init__(self, name: str, query: BoundQuery, low: Any, high: Any, floor: float):
+        self.query, self.finder, self.formula = query, query.searched[0], Formula.of(name, query)
         self.low, self.high, self.floor = low, high, floor
         width = (high - low).max()
         self.rate = max(min(floor, width) / 5, width / 40)
@@ -131,9 +131,12 @@ class _Climber:
         return points[scores.argmax()] if scores.max() > scores[0] + 1e-5 else None
 
     def _read(self, means: Means, margin: float) -> _Reading:
-        known, evidence = self.case.known, self.finder(means, Rule(self.finder.alpha, TOLERANCE))[0]
+        known, deciding = (
+            self.query.known,
+            self.finder(means, Rule(self.finder.alpha, TOLERANCE))[0],
+        )
         here, aim = Instance(means, known.alpha, known.std), np.float64(self.floor + margin)
-        reading = jax.device_get(_reading(*self.formula, known.structure, evidence, here, aim))
+        reading = jax.device_get(_reading(*self.formula, known.structure, deciding, here, aim))
         if reading.least_gap >= self.floor and reading.value > self._height:
             self.best, self._height = means, reading.value
         return reading
@@ -146,7 +149,12 @@ def _with_means(problem: Problem, means: Any) -> Problem:
 
 @jit
 def _reading(
-    formula: Formula, point: Point, structure: Structure, found: Evidence, here: Instance, aim: Any
+    formula: Formula,
+    point: Point,
+    structure: Structure,
+    found: DecidingActions,
+    here: Instance,
+    aim: Any,
 ) -> _Reading:
     choose, positive = BOUNDS[formula.name].choose, jax.tree.map(padded_row, found.positive())
 
@@ -162,9 +170,11 @@ def _reading(
     return _Reading(height, slope, *rest)
 
 
-@jax.jit
+@jit
 def _adam(slope: Float[Array, " arms"], state: Any) -> tuple[Any, Any]:
     import optax
 
     adam = optax.scale_by_adam(b1=0.8, b2=0.95)
-    return adam.update(slope, state or adam.init(slope))
+    # Plain tuples, as `jit` would take Optax's own class for the user's and trace on each call.
+    move, state = adam.update(slope, optax.ScaleByAdamState(*state) if state else adam.init(slope))
+    return move, tuple(state)

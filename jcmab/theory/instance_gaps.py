@@ -13,7 +13,13 @@ from jcmab.core.precision import float64
 from jcmab.core.programs import entry_point
 from jcmab.problem import Problem
 from jcmab.structures.base import count_actions, signed
-from jcmab.theory.evidence import Finder, Instance, checked_alpha, stacked_facts, why_no_gaps
+from jcmab.theory.deciding_actions import (
+    Finder,
+    Instance,
+    checked_alpha,
+    stacked_facts,
+    why_no_gaps,
+)
 from jcmab.theory.precision import concrete, in_float64
 from jcmab.theory.search.choose import search_for
 from jcmab.theory.search.listing import Listing, listing_limit
@@ -76,12 +82,12 @@ def gaps(problem: Problem, *, alpha: float | None = None) -> Gaps:
     structure, means, known_alpha = concrete(inputs)
     with float64():
         finder = Finder(structure, search_for(structure, known_alpha), float(known_alpha))
-        evidence, note = finder.of_all(means)
+        deciding, note = finder.of_all(means)
         if is_traced(inputs):
-            finder.warn_of_ties(evidence, means)
+            finder.warn_of_ties(deciding, means)
 
     def values(inputs: Any) -> dict[str, Any]:
-        facts = stacked_facts(inputs[0], evidence, Instance(*inputs[1:]))
+        facts = stacked_facts(inputs[0], deciding, Instance(*inputs[1:]))
         rows = slice(None) if means.ndim == 2 else 0
         found = {name: facts[name][rows] for name in ("optimum", "delta_min", "delta_max")}
         for part, size in (("arm", structure.num_arms), ("cluster", structure.num_clusters)):

@@ -14,7 +14,7 @@ from jcmab.policies import CUCB
 from jcmab.problem import Problem
 from jcmab.schedules import level_at
 from jcmab.theory.audit import PARTS
-from jcmab.theory.case import Case
+from jcmab.theory.bound_query import BoundQuery
 from jcmab.theory.instance_gaps import action_gaps, gaps
 from jcmab.theory.thresholds import Smoothness, under_sampled_integral, under_sampled_sum
 
@@ -42,17 +42,17 @@ def under_sampled_bounds(
     smoothness: Smoothness | None = None,
 ) -> UnderSampledBounds:
     """The sums (27) and (28) of each arm, or of each cluster. The rest is as in `bounds`."""
-    case = Case(problem, checks.number("horizon", horizon), policy, alpha, smoothness)
-    if not isinstance(case.policy, CUCB) or case.known.smoothness is None:
+    query = BoundQuery(problem, checks.number("horizon", horizon), policy, alpha, smoothness)
+    if not isinstance(query.policy, CUCB) or query.known.smoothness is None:
         raise InputError("These sums need a CUCB policy and a smoothness. Give both.")
-    found, part = gaps(case.problem, alpha=alpha), PARTS[checks.flag("clusters", clusters)]
+    found, part = gaps(query.problem, alpha=alpha), PARTS[checks.flag("clusters", clusters)]
     try:
-        table = action_gaps(case.problem, alpha=alpha)
+        table = action_gaps(query.problem, alpha=alpha)
     except InputError:
         table = None
     with float64():
-        level = level_at(case.policy.schedule, case.known.horizon)
-        f = case.setting(case.known).f
+        level = level_at(query.policy.schedule, query.known.horizon)
+        f = query.setting(query.known).f
         ends = getattr(found, f"{part}_min"), getattr(found, f"{part}_max")
         integral = np.array(jit(under_sampled_integral)(*ends, level, f))
         if table is None:

@@ -14,9 +14,9 @@ from jcmab.core.precision import float64
 from jcmab.core.programs import entry_point, jit
 from jcmab.policies import Policy
 from jcmab.problem import Problem
-from jcmab.theory.case import Case, FormulaConstants, Inputs
-from jcmab.theory.catalogue import BOUNDS, Terms
-from jcmab.theory.evidence import Facts, stacked_facts
+from jcmab.theory.bound_query import BoundQuery, FormulaConstants, Inputs
+from jcmab.theory.deciding_actions import Facts, stacked_facts
+from jcmab.theory.known_bounds import BOUNDS, Terms
 from jcmab.theory.precision import in_float64
 from jcmab.theory.thresholds import Smoothness
 
@@ -94,55 +94,55 @@ def bounds(
         smoothness: An f to assume in place of the structure's: `Power(gamma, omega)`, or any
             increasing function.
     """
-    case = Case(problem, horizon, policy, alpha, smoothness)
+    query = BoundQuery(problem, horizon, policy, alpha, smoothness)
     with float64():
-        reasons = {name: bound.why_not(case) for name, bound in BOUNDS.items()}
+        reasons = {name: bound.why_not(query) for name, bound in BOUNDS.items()}
         omitted = {name: reason for name, reason in reasons.items() if reason}
         names = tuple(name for name in BOUNDS if name not in omitted)
         if not names:
             return Bounds(dict[str, Any]().__getitem__, omitted, {}, {})
-        finder, evidence, inexact = case.searched
-        if is_traced((case.inputs.structure, case.inputs.means)):
-            finder.warn_of_ties(evidence, case.rows)
+        finder, deciding, inexact = query.searched
+        if is_traced((query.inputs.structure, query.inputs.means)):
+            finder.warn_of_ties(deciding, query.rows)
 
     def values(names: tuple[str, ...], inputs: Inputs) -> dict[str, Any]:
-        facts = stacked_facts(inputs.structure, evidence, inputs.instances)
+        facts = stacked_facts(inputs.structure, deciding, inputs.instances)
         shape = (*inputs.means.shape[:-1], *inputs.horizon.shape)
-        found = _evaluate(names, case.setting(inputs), facts, inputs.horizon.reshape(-1))
+        found = _evaluate(names, query.setting(inputs), facts, inputs.horizon.reshape(-1))
         return {name: value.reshape(shape) for name, value in found.items()}
 
     def alone(name: str) -> Any:
-        return in_float64(partial(values, (name,)), case.inputs)[name]
+        return in_float64(partial(values, (name,)), query.inputs)[name]
 
     # Under `grad`, only the bounds that are read get differentiated.
-    traced = is_traced(case.inputs)
-    value_of = alone if traced else in_float64(partial(values, names), case.inputs).get
+    traced = is_traced(query.inputs)
+    value_of = alone if traced else in_float64(partial(values, names), query.inputs).get
     assumed = None
-    if case.alpha != case.problem.oracle.alpha:
-        assumed = f"It assumes alpha = {case.alpha:g}, which is not the oracle's."
+    if query.alpha != query.problem.oracle.alpha:
+        assumed = f"It assumes alpha = {query.alpha:g}, which is not the oracle's."
     notes = {name: " ".join(filter(None, (BOUNDS[name].note, inexact, assumed))) for name in names}
     return Bounds(
         value_of,
         omitted,
-        dict.fromkeys(names, "regret" if case.alpha == case.beta == 1 else "approx_regret"),
+        dict.fromkeys(names, "regret" if query.alpha == query.beta == 1 else "approx_regret"),
         {name: note for name, note in notes.items() if note},
     )
 
 
-def case_for(
+def query_for(
     name: str,
     problem: Problem,
     horizon: float,
     policy: Policy | None,
     alpha: float | None = None,
     smoothness: Smoothness | None = None,
-) -> Case:
-    """The case of one horizon, if the bound `name` holds for it. Call it in `float64`."""
+) -> BoundQuery:
+    """The query for one horizon, if the bound `name` holds for it. Call it in `float64`."""
     bound = BOUNDS[checks.choice("bound", name, list(BOUNDS))]
-    case = Case(problem, checks.number("horizon", horizon, low=2), policy, alpha, smoothness)
-    if reason := bound.why_not(case):
+    query = BoundQuery(problem, checks.number("horizon", horizon, low=2), policy, alpha, smoothness)
+    if reason := bound.why_not(query):
         raise left_out(name, reason)
-    return case
+    return query
 
 
 def left_out(name: str, reason: str) -> NoSuchBound:

@@ -17,10 +17,10 @@ from jcmab.policies import CUCB, EpsilonGreedy
 from jcmab.problem import Problem
 from jcmab.schedules import Zeta
 from jcmab.theory import formulas
-from jcmab.theory.case import Case, FormulaConstants
-from jcmab.theory.catalogue import BOUNDS, Terms
-from jcmab.theory.evidence import Facts
-from jcmab.theory.regret_bounds import case_for
+from jcmab.theory.bound_query import BoundQuery, FormulaConstants
+from jcmab.theory.deciding_actions import Facts
+from jcmab.theory.known_bounds import BOUNDS, Terms
+from jcmab.theory.regret_bounds import query_for
 
 # Closer to 1, a float64 c keeps under four digits of c - 1.
 _LEAST_EXCESS, _GREATEST_EXCESS = 1e-12, 100.0
@@ -42,8 +42,10 @@ def tune_zeta(problem: Problem, horizon: float, policy: CUCB | None = None, **as
         return eqx.tree_at(lambda policy: policy.schedule, policy, Zeta(c))
 
     with float64():
-        case = case_for("zeta", problem, horizon, with_c(2), **assumed)
-        return with_c(float(_best_c("zeta", case.setting(case.known), case.facts, float(horizon))))
+        query = query_for("zeta", problem, horizon, with_c(2), **assumed)
+        return with_c(
+            float(_best_c("zeta", query.setting(query.known), query.facts, float(horizon)))
+        )
 
 
 @entry_point
@@ -56,7 +58,9 @@ def epsilon_greedy(
     """
     c = checks.number("c", c, low=1, strict=True)
     with float64():
-        return _with_gamma(case_for("epsilon_greedy", problem, 2, _exploring(policy), **assumed), c)
+        return _with_gamma(
+            query_for("epsilon_greedy", problem, 2, _exploring(policy), **assumed), c
+        )
 
 
 @entry_point
@@ -65,10 +69,12 @@ def tune_epsilon_greedy(
 ) -> EpsilonGreedy:
     """`epsilon_greedy` with the c that makes Theorem 4 least at `horizon`."""
     with float64():
-        case = case_for("epsilon_greedy", problem, horizon, _exploring(policy), **assumed)
-        facts = case.facts | {"delta_min": np.full(len(case.rows), case.facts["delta_min"].min())}
-        c = _best_c("epsilon_greedy", case.setting(case.known), facts, float(horizon))
-        return _with_gamma(case, c)
+        query = query_for("epsilon_greedy", problem, horizon, _exploring(policy), **assumed)
+        facts = query.facts | {
+            "delta_min": np.full(len(query.rows), query.facts["delta_min"].min())
+        }
+        c = _best_c("epsilon_greedy", query.setting(query.known), facts, float(horizon))
+        return _with_gamma(query, c)
 
 
 def _exploring(policy: EpsilonGreedy | None) -> EpsilonGreedy:
@@ -79,10 +85,10 @@ def _exploring(policy: EpsilonGreedy | None) -> EpsilonGreedy:
     return EpsilonGreedy(**(policy.arguments() if policy else {}) | arguments)
 
 
-def _with_gamma(case: Case, c: Any) -> EpsilonGreedy:
-    setting = case.setting(case.known)
-    gamma = formulas.exploration_constant(case.facts["delta_min"].min(), setting.m, setting.f, c)
-    return EpsilonGreedy(**case.policy.arguments() | {"gamma": gamma})
+def _with_gamma(query: BoundQuery, c: Any) -> EpsilonGreedy:
+    setting = query.setting(query.known)
+    gamma = formulas.exploration_constant(query.facts["delta_min"].min(), setting.m, setting.f, c)
+    return EpsilonGreedy(**query.policy.arguments() | {"gamma": gamma})
 
 
 @partial(jit, static_argnums=0)

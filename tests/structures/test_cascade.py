@@ -97,3 +97,13 @@ def test_bad_input_is_refused():
         Cascade(3, 4)
     with pytest.raises(jc.InputError, match="0 or 1"):
         jc.Problem(Cascade(2, 1), jc.outcomes.Beta([0.5, 0.5], 2))
+
+
+def test_gaps_keep_their_digits_where_a_click_is_nearly_sure():
+    means = np.array([0.995, 0.99, 0.99, 0.98, 0.98])
+    problem = jc.Problem(Cascade(5, 4), jc.outcomes.Bernoulli(means))
+    curves = jc.rollout(problem, jc.policies.Uniform(), 200, record="pulls")
+    # Each round leaves one arm out, and so divides the product over all arms by that arm's factor.
+    missed = np.prod(1 - means) / (1 - means)
+    wanted = (200 - np.asarray(curves["pulls"][0])) @ (missed - missed.min())
+    assert curves["regret"][0, -1] == pytest.approx(wanted, rel=1e-3, abs=0)

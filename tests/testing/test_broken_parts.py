@@ -202,6 +202,8 @@ def peeks(self, action, draw):
         ("falls when means rise", {"expected_reward": lambda s, a, means: -means[a]}),
         ("not linear", {"expected_reward": lambda s, a, means: means[a] ** 2}),
         ("rewards_of that disagrees", {"rewards_of": lambda s, actions, means: means[actions]}),
+        ("own `allows` refuses", {"allows": lambda s, action: action > 0}),
+        ("says equal_totals", {"equal_totals": True, "is_additive": False}),
         ("breaks its smoothness", {"smoothness": property(lambda s: Power(1.9))}),
     ]
 )

@@ -101,7 +101,7 @@ def test_paths_with_cycles_are_exact_if_few_and_else_safe(directed, monkeypatch,
         problem = jc.Problem(Path(graph, 0, 5, minimize=True), jc.outcomes.Bernoulli(means))
         exact = jc.theory.gaps(problem)
         with monkeypatch.context() as patch:
-            patch.setattr(choose, "_LISTED_PATHS", 0)
+            patch.setattr(choose, "_LISTED_RATHER_THAN_BOUNDED", 0)
             safe = jc.theory.gaps(problem)
         assert exact.is_exact and "NP-hard" in safe.note
         for row, own in enumerate(means):

@@ -12,10 +12,11 @@ from jcmab.algorithms.matching.bidding import bid, first_prices, price_scale
 from jcmab.algorithms.matching.bipartite import Assignment
 from jcmab.algorithms.matching.column_subsets import assign_by_subsets, suits_subsets
 from jcmab.algorithms.matching.cost_tables import FullTable, SparseTable, Table
+from jcmab.algorithms.matching.padding import without_padding
 from jcmab.lanes import KeyWords, row_numbers, runs_last, settle, store, take, take_shared
 from jcmab.lanes.segments import Segments, size_order
 from jcmab.random.threefry import word
-from jcmab.random.tie_priorities import Tickets
+from jcmab.random.tie_priorities import TiePriorities
 
 _CELLS_PER_ARM = 4
 """A full table of rows by columns is used while it is at most this much larger than the graph."""
@@ -79,11 +80,17 @@ def _bundles(cell_of_arm: Int[np.ndarray, " arms"]) -> Bundles:
 
 @runs_last
 def cheapest_matching(
-    tables: Tables, key: KeyWords, costs: Costs, hint: Float[Array, "columns lanes"]
+    tables: Tables,
+    key: KeyWords,
+    costs: Costs,
+    hint: Float[Array, "columns lanes"],
+    *,
+    padded: bool,
 ) -> tuple[Float[Array, "columns lanes"], Int[Array, "rows lanes"]]:
     """A hint for a call on similar costs, and the arm of each row in a cheapest largest matching.
 
-    Any finite `hint` will do. Ties are broken at random.
+    Any finite `hint` will do. Ties are broken at random. Set `padded` if huge costs may be among
+    ordinary ones; looking for them takes up to a fifth of the time.
     """
     # Sums must stay finite, since an infinite cost stands for a missing edge. NaN counts as dear.
     ceiling = float(jnp.finfo(jnp.result_type(costs, np.float32)).max) / (64 * tables.columns)
@@ -92,14 +99,20 @@ def cheapest_matching(
         cheapest = tables.bundles.cheapest(key, costs)
         costs = take(costs, cheapest)
     table, costs = tables.cells, tables.cells.arrange(store(costs))
+    spare = jnp.asarray(tables.spare)[:, None]
+    if padded:
+        costs = without_padding(table, costs, spare, tables.rows)
     if suits_subsets(tables.rows, tables.columns):
         columns = assign_by_subsets(key, costs)
     else:
-        order, tickets = Tickets.draw(key, tables.rows, 0), Tickets.draw(key, tables.columns, 1)
+        order, priorities = (
+            TiePriorities.draw(key, tables.rows, 0),
+            TiePriorities.draw(key, tables.columns, 1),
+        )
         scale = price_scale(table, costs)
-        prices = first_prices(table, costs, jnp.asarray(tables.spare)[:, None], hint, scale)
-        start = bid(table, costs, order, tickets, prices, scale)
-        prices, columns = assign_by_paths(partial(table.row, costs), order, tickets, *start)
+        prices = first_prices(table, costs, spare, hint, scale)
+        start = bid(table, costs, order, priorities, prices, scale)
+        prices, columns = assign_by_paths(partial(table.row, costs), order, priorities, *start)
         hint = prices.astype(hint.dtype)
     arms = table.arms_at(store(columns))
     return hint, store(arms if tables.bundles is None else take(cheapest, arms))

@@ -8,7 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jcmab.lanes import addresses, fold, row_numbers, settle
-from jcmab.random.tie_priorities import TICKET_BITS, Tickets
+from jcmab.random.tie_priorities import PRIORITY_BITS, TiePriorities
 
 RowReader = Callable[[Int[Array, " lanes"]], Float[Array, "columns lanes"]]
 """The costs in each lane's row; infinite where there is no edge."""
@@ -27,7 +27,7 @@ class _Search(NamedTuple):
     before: Int[Array, "columns lanes"]
     """The previous column on the shortest path; none for a neighbour of the root."""
     root: Int[Array, " lanes"]
-    """The ticket of the row that is looking for a column; none once all rows have one."""
+    """The priority of the row that is looking for a column; none once all rows have one."""
     column: Int[Array, " lanes"]
     """The column to go on from; none when a search begins."""
     reach: Float[Array, " lanes"]
@@ -38,15 +38,15 @@ class _Search(NamedTuple):
 
 def assign_by_paths(
     costs_of: RowReader,
-    order: Tickets,
-    tickets: Tickets,
+    order: TiePriorities,
+    priorities: TiePriorities,
     prices: Float[Array, "columns lanes"],
     owners: Int[Array, "columns lanes"],
     waiting: Int[Array, "rows lanes"],
 ) -> tuple[Float[Array, "columns lanes"], Int[Array, "rows lanes"]]:
     """Finish what `bid` began: the final prices, and the column of each row.
 
-    The waiting rows enter in their random `order`, and columns tie by their `tickets`.
+    The waiting rows enter in their random `order`, and columns tie by their `priorities`.
     """
     numbers, lanes = row_numbers(len(prices)), prices.shape[-1]
 
@@ -72,15 +72,15 @@ def assign_by_paths(
         nearest = settle(fold(jnp.minimum, jnp.where(closed, jnp.inf, distances)))
         # Among the nearest columns a free one goes first, as it ends the search.
         # The order of the others changes with the root, or every search would go the same way.
-        luck = tickets.values ^ tickets.scrambler(root >> order.name_bits)
-        luck |= (owners < 0) << TICKET_BITS
+        luck = priorities.values ^ priorities.scrambler(root >> order.name_bits)
+        luck |= (owners < 0) << PRIORITY_BITS
         winner = settle(fold(jnp.maximum, (distances == nearest) * luck))
-        found = searching & (winner >> TICKET_BITS > 0)
+        found = searching & (winner >> PRIORITY_BITS > 0)
         # Each closed column's price falls by how much nearer it was than the free one.
         prices += jnp.where(here & searching, reach, 0) - jnp.where(closed & found, nearest, 0)
 
         flips = found | (flipping != 0)
-        path = [settle(jnp.where(searching, tickets.holder(winner), column))]
+        path = [settle(jnp.where(searching, priorities.holder(winner), column))]
         for _ in range(_FLIPS_PER_TRIP):
             path.append(jnp.where(flips & (path[-1] >= 0), at(before, path[-1]), path[-1]))
         steps = settle(jnp.stack(path))

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jcmab.algorithms.matching.cost_tables import Cells, Table
 from jcmab.lanes import addresses, fold, row_numbers, settle, store
-from jcmab.random.tie_priorities import TICKET_BITS, Tickets
+from jcmab.random.tie_priorities import PRIORITY_BITS, TiePriorities
 
 _LEAST_ROUNDS = 4
 
@@ -41,9 +41,14 @@ def price_scale(table: Table, costs: Array) -> Float[Array, " lanes"]:
 
 
 def bid(
-    table: Table, costs: Array, order: Tickets, tickets: Tickets, prices: Prices, scale: Array
+    table: Table,
+    costs: Array,
+    order: TiePriorities,
+    priorities: TiePriorities,
+    prices: Prices,
+    scale: Array,
 ) -> tuple[Prices, Int[Array, "columns lanes"], Int[Array, "rows lanes"]]:
-    """The prices, the row of each column and the ticket of each row left over; -1 for none.
+    """The prices, the row of each column and the priority of each row left over; -1 for none.
 
     A row without a column takes its cheapest, and makes it as dear as its second cheapest.
     """
@@ -57,8 +62,8 @@ def bid(
     def one_round(state: tuple[Any, ...]) -> tuple[Any, ...]:
         done, prices, owners, choices, waiting = state
         # Rows with equal costs should not all want the same column, nor the same in each round.
-        tastes = tickets.scrambler((order.values >> order.name_bits) * (2 * done + 1))
-        luck = settle(tickets.values | (owners < 0) << TICKET_BITS)
+        tastes = priorities.scrambler((order.values >> order.name_bits) * (2 * done + 1))
+        luck = settle(priorities.values | (owners < 0) << PRIORITY_BITS)
 
         def net(at: Cells) -> Array:
             return at.costs - at.of_column(prices)
@@ -71,7 +76,7 @@ def bid(
             return jnp.where(is_chosen, jnp.inf, net(at))
 
         best = table.least(costs, net)
-        liked = tickets.holder(-table.least(costs, lambda at: -liking(at)))
+        liked = priorities.holder(-table.least(costs, lambda at: -liking(at)))
         choices = store(jnp.where(waiting < 0, choices, liked))
         second = table.least(costs, others)
         places = addresses.of(choices, lanes)

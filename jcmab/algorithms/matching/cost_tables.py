@@ -36,12 +36,16 @@ class FullTable(eqx.Module):
         columns = costs.shape[1]
         return addresses.read_rows(costs, row * columns + row_numbers(columns))
 
+    def cells(self, costs: Array) -> Cells:
+        """The cells in the layout of `costs`."""
+        return Cells(costs, lambda row: row[:, None], lambda column: column)
+
     def least(self, costs: Array, term: Callable[[Cells], Array], *, per: str = "row") -> Array:
         """The least `term` among the cells of each "row" or each "column"."""
         if per == "row":
             cells = Cells(costs.swapaxes(0, 1), lambda row: row, lambda column: column[:, None])
         else:
-            cells = Cells(costs, lambda row: row[:, None], lambda column: column)
+            cells = self.cells(costs)
         return settle(fold(jnp.minimum, term(cells)))
 
     def arms_at(self, columns: Int[Array, "rows lanes"]) -> Int[Array, "rows lanes"]:
@@ -76,9 +80,12 @@ class SparseTable(eqx.Module):
         empty = jnp.full((self.width, len(row)), jnp.inf, costs.dtype)
         return empty.at[columns, jnp.arange(len(row))].set(take(costs, cells), mode="drop")
 
-    def least(self, costs: Array, term: Callable[[Cells], Array], *, per: str = "row") -> Array:
+    def cells(self, costs: Array) -> Cells:
         spreads = partial(take_shared, rows=self.rows), partial(take_shared, rows=self.columns)
-        terms = term(Cells(costs, *spreads))
+        return Cells(costs, *spreads)
+
+    def least(self, costs: Array, term: Callable[[Cells], Array], *, per: str = "row") -> Array:
+        terms = term(self.cells(costs))
         if per == "row":
             return jax.ops.segment_min(terms, self.rows, len(self.starts) - 1)
         return jax.ops.segment_min(terms, self.columns, self.width)

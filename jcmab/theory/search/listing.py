@@ -10,7 +10,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jcmab.core.errors import InputError
 from jcmab.core.programs import jit
-from jcmab.structures import Explicit
+from jcmab.core.subclasses import is_current
+from jcmab.oracles import Exact, offline
 from jcmab.structures.base import Action, Structure, count_actions, signed
 from jcmab.theory.search.witnesses import (
     NONE,
@@ -39,13 +40,29 @@ def listing_limit(structure: Structure) -> int:
     return min(MAX_ACTIONS, MAX_WORK // structure.num_arms)
 
 
+def check_list_fits_maximise(
+    structure: Structure, means: Float[np.ndarray, "rows arms"], best_listed: np.ndarray
+) -> None:
+    """Refuse an inherited list whose best gains are not those of a subclass's own `maximise`."""
+    if not structure.maximise_is_exact or is_current(structure, "list_actions", "maximise"):
+        return
+    actions = offline.answers(structure, Exact(), means)
+    gains = signed(structure, offline.values(structure, actions, means))
+    if not np.allclose(gains, best_listed, rtol=1e-5, atol=1e-5 * np.abs(means).max()):
+        raise InputError(
+            f"The maximise of {type(structure).__name__} finds another optimum than the list of "
+            "actions that it inherits, so its gaps are unknown. Define list_actions to match it."
+        )
+
+
 class Listing:
     """The search that looks at each of `actions`."""
 
     def __init__(self, structure: Structure, actions: Action):
         self.structure, self.actions = structure, actions
         self.count = count_actions(actions)
-        light = isinstance(structure, Explicit) and structure.is_additive
+        # An action that is one number is scored without a row of arms, so all fit in one chunk.
+        light = structure.is_additive and all(np.ndim(x) == 1 for x in jax.tree.leaves(actions))
         # A power of two, so that `rewards_of` has no last, odd batch to compile.
         self._chunk = min(padded(self.count), max(1, _CHUNK_ENTRIES // padded(structure.num_arms)))
         self._scoring_chunk = self.count if light else self._chunk

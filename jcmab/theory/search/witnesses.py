@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jcmab.algorithms.gaps.ledger import Ledger
 from jcmab.structures.base import Action, Structure, signed
 
 NONE = -1
@@ -59,6 +60,14 @@ class Sums(Gains):
     parents: Int[Array, " entries"]
     ends: Int[Array, "2 some"]
 
+    @classmethod
+    def of(cls, ledger: Ledger, names: Int[np.ndarray, " arms"], ends: np.ndarray) -> "Sums":
+        """The actions that consist of these pairs of entries, where arm i is `names[i]`."""
+        # Few sizes mean few compilations.
+        spare = padded(ledger.size) - ledger.size
+        arms, signs, parents = np.pad(ledger.entries, ((0, 0), (0, spare)))
+        return cls(names[arms], signs.astype(np.float64), parents, ends)  # type: ignore[arg-type]
+
     def __call__(self, structure: Structure, means: Float[Array, " arms"]) -> Float[Array, " some"]:
         def double(chains: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
             totals, parents = chains
@@ -67,36 +76,6 @@ class Sums(Gains):
         start = self.signs * signed(structure, means)[self.arms], jnp.asarray(self.parents)
         (totals, _), _ = jax.lax.scan(double, start, length=len(self.arms).bit_length())
         return totals[self.ends].sum(axis=0)
-
-
-class Ledger:
-    """Chains of signed arms that share their beginnings, so that memory follows the arms.
-
-    An entry stands for its own arm plus the chain of its parent. Entry 0 is the empty chain.
-    """
-
-    def __init__(self) -> None:
-        self._columns = [np.zeros((3, 1), np.int64)]
-        self.size = 1
-
-    def add(self, arms: Any, signs: Any, parents: Any) -> Int[np.ndarray, " entries"]:
-        """New entries, which come back as their numbers."""
-        self._columns.append(np.stack(np.broadcast_arrays(np.atleast_1d(arms), signs, parents)))
-        first, self.size = self.size, self.size + self._columns[-1].shape[1]
-        return np.arange(first, self.size)
-
-    def chain(self, arms: Int[np.ndarray, " arms"], signs: Any = 1, parent: int = 0) -> int:
-        """The entry for all of `arms` added to `parent`."""
-        if not len(arms):
-            return parent
-        return self.add(arms, signs, np.append(parent, self.size + np.arange(len(arms) - 1)))[-1]
-
-    def sums(self, names: Int[np.ndarray, " arms"], ends: Int[np.ndarray, "2 some"]) -> Sums:
-        """The actions that consist of these pairs of entries, where arm i is `names[i]`."""
-        columns = np.concatenate(self._columns, axis=1)
-        # Few sizes mean few compilations.
-        arms, signs, parents = np.pad(columns, ((0, 0), (0, padded(self.size) - self.size)))
-        return Sums(names[arms], signs.astype(np.float64), parents, ends)  # type: ignore[arg-type]
 
 
 class Witnesses(NamedTuple):
@@ -124,33 +103,14 @@ class Rule(NamedTuple):
 
     alpha: float
     tolerance: float
+    ceiling: float = np.inf
+    """The most slack, unless float64 itself rounds off more."""
 
     def slack(self, optimum: float, means: Float[np.ndarray, " arms"]) -> float:
         """The largest gap that is a tie. Signed means can cancel, so their size counts too."""
         size = np.abs(means).max() * (1 if means.min() < 0 else 1e-15 / self.tolerance)
-        return self.tolerance * max(abs(optimum), size)
-
-
-class Extreme(NamedTuple):
-    """For each arm, the gap of one action that holds it, and that action's two ledger entries."""
-
-    gaps: Float[np.ndarray, " arms"]
-    ends: Int[np.ndarray, "2 arms"]
-
-    @classmethod
-    def of(cls, gaps: Float[np.ndarray, " arms"], first: Any, second: Any = 0) -> "Extreme":
-        """The actions that are the sums of the entries `first` and `second`."""
-        return cls(gaps, np.stack(np.broadcast_arrays(first, second, gaps)[:2]))
-
-
-class Exchanges(NamedTuple):
-    """What a search of an additive structure finds, for its playable arms."""
-
-    ledger: Ledger
-    best_arms: Int[np.ndarray, " size"]
-    nearest: Extreme
-    """The best bad action of each arm; its gap is infinite if there is none."""
-    farthest: Extreme
+        size = max(abs(optimum), size)
+        return min(self.tolerance * size, max(self.ceiling, 2e-15 * size))
 
 
 def padded(size: int) -> int:

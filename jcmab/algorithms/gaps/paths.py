@@ -6,18 +6,16 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jcmab.algorithms.digraph import Digraph
+from jcmab.algorithms.gaps.ledger import Exchanges, Extreme, Ledger
+from jcmab.algorithms.gaps.matroids import Graphic, worst_bases
 from jcmab.algorithms.network import Network
-from jcmab.structures import Path
-from jcmab.theory.search.matroids import Graphic, worst_bases
-from jcmab.theory.search.witnesses import Exchanges, Extreme, Ledger
 
 Costs = Float[np.ndarray, " arcs"]
 
-
-def routes_of(path: Path) -> Digraph:
-    """The graph of `path`, with its arms numbered among the playable ones."""
-    part, playable = path.between.value, path.playable_arms
-    return part._replace(arms=np.searchsorted(playable, part.arms), num_arms=len(playable))
+WITH_CYCLES = (
+    "Gaps of simple paths are NP-hard in a graph with cycles. The least are bounded from below "
+    "by walks and the greatest from above by spanning trees, so upper bounds hold but are looser."
+)
 
 
 def exchanges(routes: Digraph, gains: np.ndarray, slack_at: Callable[[float], float]) -> Exchanges:

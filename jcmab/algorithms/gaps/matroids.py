@@ -12,7 +12,8 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jcmab.algorithms.digraph import adjacency
-from jcmab.theory.search.witnesses import Exchanges, Extreme, Ledger
+from jcmab.algorithms.forests.on_host import best_forests
+from jcmab.algorithms.gaps.ledger import Exchanges, Extreme, Ledger
 
 Gains = Float[np.ndarray, " arms"]
 Mask = Bool[np.ndarray, " arms"]
@@ -70,16 +71,7 @@ class Graphic(Matroid):
         self.nodes, self.ends = len(nodes), np.sort(ends.reshape(-1, 2), axis=1).T
 
     def base(self, gains: Gains) -> Mask:
-        from scipy.sparse.csgraph import minimum_spanning_tree
-
-        # Ranks are positive and distinct, so they survive as weights and name their arms.
-        order = np.argsort(-gains, kind="stable")
-        pairs = self.ends[0, order] * self.nodes + self.ends[1, order]
-        ranks = np.unique(pairs, return_index=True)[1]
-        tree = minimum_spanning_tree(self._matrix(order[ranks], ranks + 1.0))
-        base = np.zeros(len(gains), bool)
-        base[order[tree.data.astype(int) - 1]] = True
-        return base
+        return best_forests(self.ends.T, gains[None])[0]
 
     def weakest(self, base: Mask, gains: Gains, slack: float) -> Pair:
         values = np.append(gains, np.inf)
@@ -136,8 +128,8 @@ class Graphic(Matroid):
 
         return connected_components(self._matrix(arms), directed=False)[1]
 
-    def _matrix(self, arms: np.ndarray, weights: np.ndarray | None = None) -> Any:
-        return adjacency(self.ends[0, arms], self.ends[1, arms], self.nodes, weights)
+    def _matrix(self, arms: np.ndarray) -> Any:
+        return adjacency(self.ends[0, arms], self.ends[1, arms], self.nodes)
 
 
 def exchanges(matroid: Matroid, gains: Gains, slack_at: Callable[[float], float]) -> Exchanges:

@@ -8,8 +8,8 @@ from jaxtyping import Array
 
 from jcmab.theory import assumptions as needs
 from jcmab.theory import formulas
-from jcmab.theory.case import Case, FormulaConstants
-from jcmab.theory.evidence import Facts
+from jcmab.theory.bound_query import BoundQuery, FormulaConstants
+from jcmab.theory.deciding_actions import Facts
 from jcmab.theory.search.listing import NoGaps
 
 
@@ -31,7 +31,7 @@ class Bound(NamedTuple):
     """A bound, as the least or the greatest of a few smooth cases, and most often just one."""
 
     cases: Callable[[Terms], Array]
-    assumptions: tuple[Callable[[Case], str | None], ...]
+    assumptions: tuple[Callable[[BoundQuery], str | None], ...]
     reads: tuple[str, ...]
     """The facts that it depends on."""
     parameters: tuple[str, ...] = ("n", "gamma", "omega", "alpha")
@@ -49,10 +49,10 @@ class Bound(NamedTuple):
         """The bound, given the values of its cases."""
         return self.sign * formulas.least_case(self.sign * cases)
 
-    def why_not(self, case: Case) -> str | None:
-        """The first assumption that `case` fails, or None."""
+    def why_not(self, query: BoundQuery) -> str | None:
+        """The first assumption that `query` fails, or None."""
         try:
-            return next(filter(None, (assumed(case) for assumed in self.assumptions)), None)
+            return next(filter(None, (assumed(query) for assumed in self.assumptions)), None)
         except NoGaps as refusal:
             return str(refusal)
 

@@ -9,8 +9,10 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jcmab.algorithms.gaps.ledger import Exchanges, Extreme, Ledger
+from jcmab.algorithms.matching.bipartite import as_assignment
+from jcmab.algorithms.matching.on_host import cheapest_matchings
 from jcmab.algorithms.network import Network
-from jcmab.theory.search.witnesses import Exchanges, Extreme, Ledger
 
 MAX_NODES = 4000
 """The most nodes: the search keeps a table of all pairs."""
@@ -26,9 +28,10 @@ class Residual:
     are matched.
     """
 
-    def __init__(self, edges: Edges, gains: Gains, size: int):
+    def __init__(self, edges: Edges, gains: Gains):
         left, right = (np.unique(side, return_inverse=True)[1] for side in edges.T)
-        self.matched = _best_matching(left, right, gains, size)
+        best = cheapest_matchings(as_assignment(edges), -gains[None])[0]
+        self.matched = np.isin(np.arange(len(gains)), best)
         self.gain = gains[self.matched].sum()
         lefts, inner = left.max() + 1, left.max() + right.max() + 2
         self.ends = np.stack([left, right + lefts])
@@ -111,7 +114,7 @@ def exchanges(
     edges: Edges, size: int, gains: Gains, slack_at: Callable[[float], float]
 ) -> Exchanges:
     """The best bad matching and the worst matching that hold each edge."""
-    ledger, arms, best = Ledger(), np.arange(len(gains)), Residual(edges, gains, size)
+    ledger, arms, best = Ledger(), np.arange(len(gains)), Residual(edges, gains)
     slack, start = slack_at(best.gain), ledger.chain(arms[best.matched])
     gaps, (entries, _) = best.holding_each(ledger, start)
 
@@ -122,26 +125,11 @@ def exchanges(
     for arm in arms[optimal & ~best.compatible(cycle, slack)] if len(cycle) else ():
         rest, gaps[arm] = arms[(edges != edges[arm]).all(axis=1)], np.inf
         if size > 1:
-            forced = Residual(edges[rest], gains[rest], size - 1)
+            forced = Residual(edges[rest], gains[rest])
             gaps[arm], own_cycle = forced.cheapest_loss(slack)
             entries[arm] = forced.entry(ledger, own_cycle, rest, start)
 
-    worst = Residual(edges, -gains, size)
+    worst = Residual(edges, -gains)
     above_worst = worst.holding_each(ledger, ledger.chain(arms[worst.matched]))
     farthest = above_worst._replace(gaps=best.gain + worst.gain - above_worst.gaps)
     return Exchanges(ledger, arms[best.matched], Extreme.of(gaps, entries), farthest)
-
-
-def _best_matching(
-    left: np.ndarray, right: np.ndarray, gains: Gains, size: int
-) -> Bool[np.ndarray, " arms"]:
-    from scipy.optimize import linear_sum_assignment
-
-    # Spare columns take the left nodes that a largest matching leaves out.
-    rows, columns = left.max() + 1, right.max() + 1
-    table = np.full((rows, columns + rows - size), -np.inf)
-    table[:, columns:] = 0
-    np.maximum.at(table, (left, right), gains)
-    partner = linear_sum_assignment(table, maximize=True)[1]
-    chosen = np.flatnonzero((partner[left] == right) & (gains == table[left, right]))
-    return np.isin(np.arange(len(gains)), chosen[np.unique(left[chosen], return_index=True)[1]])

@@ -13,9 +13,16 @@ from jcmab.policies.preparing import checked_policy
 from jcmab.policies.scales import span_of
 from jcmab.problem import Problem
 from jcmab.schedules import Logarithmic, Schedule, Standard, Zeta
-from jcmab.structures import Cascade, Structure
+from jcmab.structures import Structure
 from jcmab.theory import allocation, formulas
-from jcmab.theory.evidence import Evidence, Facts, Finder, Instance, checked_alpha, stacked_facts
+from jcmab.theory.deciding_actions import (
+    DecidingActions,
+    Facts,
+    Finder,
+    Instance,
+    checked_alpha,
+    stacked_facts,
+)
 from jcmab.theory.precision import concrete
 from jcmab.theory.search.choose import largest_gap_search, search_for
 from jcmab.theory.search.listing import Listing, NoGaps
@@ -73,7 +80,7 @@ class FormulaConstants(NamedTuple):
         return formulas.least_case(self.gamma / at_one * np.array([1, 2]) - np.array([0, 1]))
 
 
-class Case:
+class BoundQuery:
     """The arguments of `bounds`, checked. Its searches run when first asked for, in `float64`."""
 
     def __init__(self, problem: Problem, horizon: Any, policy: Any, alpha: Any, smoothness: Any):
@@ -95,11 +102,12 @@ class Case:
         self.alpha = None if alpha is None else float(self.known.alpha)
         self.beta = float(self.problem.oracle.beta)
         self.m = len(self.structure.playable_arms)
+        self.model = self.structure.gap_search().model
         self.no_arm_gaps: str | None = None
         """Why the search gives Δ_max alone."""
 
     def setting(self, inputs: Inputs) -> FormulaConstants:
-        """The setting for `inputs`, which are this case's own, perhaps traced."""
+        """The setting for `inputs`, which are this query's own, perhaps traced."""
         policy: Any = inputs.policy
         _, width = span_of(policy) or (0.0, 1.0)
         is_cucb = isinstance(policy, CUCB)
@@ -118,11 +126,11 @@ class Case:
         )
 
     @cached_property
-    def _searched(self) -> tuple[Finder, list[Evidence], str | None] | NoGaps:
+    def _searched(self) -> tuple[Finder, list[DecidingActions], str | None] | NoGaps:
         check_increasing(self.known.smoothness)
         assert self.alpha is not None
         try:
-            if type(self.structure) is Cascade:
+            if self.model == "cascade":
                 raise NoGaps("No bound reads the gaps of a Cascade's arms.")
             return self._search(search_for(self.structure, self.alpha))
         except NoGaps as refusal:
@@ -132,13 +140,13 @@ class Case:
         except NoGaps as refusal:
             return refusal
 
-    def _search(self, search: Any) -> tuple[Finder, list[Evidence], str | None]:
+    def _search(self, search: Any) -> tuple[Finder, list[DecidingActions], str | None]:
         finder = Finder(self.structure, search, self.alpha)  # type: ignore[arg-type]
         return finder, *finder.of_all(self.rows)
 
     @property
-    def searched(self) -> tuple[Finder, list[Evidence], str | None]:
-        """The finder, each instance's evidence, and a note if that is not exact. Or `NoGaps`."""
+    def searched(self) -> tuple[Finder, list[DecidingActions], str | None]:
+        """The finder, the deciding actions, and a note if they are not exact. Or `NoGaps`."""
         if isinstance(self._searched, NoGaps):
             raise self._searched
         return self._searched
@@ -149,8 +157,8 @@ class Case:
         return stacked_facts(self.structure, self.searched[1], self.known.instances)
 
     def allocate(self) -> None:
-        """Add what the general lower bound needs to the evidence, or raise `NoGaps`."""
-        finder, evidence, _ = self.searched
+        """Add what the general lower bound needs to the deciding actions, or raise `NoGaps`."""
+        finder, deciding, _ = self.searched
         small = self.m <= allocation.MAX_ARMS
         actions = self.structure.list_actions(allocation.MAX_ACTIONS) if small else None
         if actions is None or len(actions) > allocation.MAX_ACTIONS:
@@ -158,13 +166,13 @@ class Case:
                 f"it needs a list of at most {allocation.MAX_ACTIONS:,} actions over at most "
                 f"{allocation.MAX_ARMS} arms"
             )
-        weights = getattr(self.structure, "weights", None)
+        weights = self.structure.arm_weights
         deviations = np.atleast_2d(np.asarray(self.known.std)) * (1 if weights is None else weights)
         listing = Listing(self.structure, actions)
         self.__dict__.pop("facts", None)
-        evidence[:] = [
+        deciding[:] = [
             found._replace(allocation=allocation.allocate(listing, row, std**2, finder.rule(row)))
-            for found, row, std in zip(evidence, self.rows, deviations, strict=True)
+            for found, row, std in zip(deciding, self.rows, deviations, strict=True)
         ]
 
 

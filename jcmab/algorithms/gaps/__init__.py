@@ -1,0 +1,1 @@
+"""The least and the greatest gap of each arm of a sum, found without a list of actions."""

@@ -22,7 +22,7 @@ import numpy as np
 from jcmab.core import checks
 from jcmab.core.parts import essential_layout
 from jcmab.core.tracing import Trace, collector_paused, standard_settings
-from jcmab.core.user_code import errors_explained, holds_user_code
+from jcmab.core.user_code import holds_user_code, tracing_user_code
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -155,7 +155,7 @@ class Jitted:
             )
 
         def traced() -> _Program:
-            with collector_paused(), errors_explained() if is_foreign else nullcontext():
+            with collector_paused(), tracing_user_code() if is_foreign else nullcontext():
                 return _Program(Trace.of(call, *leaves), self._options)
 
         def current() -> _Program:

@@ -1,6 +1,7 @@
 """The conditions under which steps are traced."""
 
 import gc
+import itertools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ import jax
 import numpy as np
 
 _ONE_AT_A_TIME = threading.RLock()
+_EPOCH = jax.make_user_context(0)
+_epochs = itertools.count(1)
 
 
 @contextmanager
@@ -22,6 +25,14 @@ def standard_settings() -> Iterator[None]:
         jax.numpy_dtype_promotion("standard"),
     ):
         yield
+
+
+def no_earlier_traces() -> Any:
+    """A context in which JAX finds none of its traces, not even of a function under its `jit`.
+
+    They stay in its caches for their owner.
+    """
+    return _EPOCH(next(_epochs))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from jcmab.core.errors import InputError
+from jcmab.core.tracing import no_earlier_traces
 
 ADVICE = "The checks in jc.testing, such as check_policy, try a part alone and name the cause."
 
@@ -50,10 +51,11 @@ def place_of(method: Any) -> str:
 
 
 @contextmanager
-def errors_explained() -> Iterator[None]:
-    """Turn an error from tracing the user's code into one that names the user's line."""
+def tracing_user_code() -> Iterator[None]:
+    """Trace all functions afresh, and turn an error into one that names the user's line."""
     try:
-        yield
+        with no_earlier_traces():
+            yield
     except (InputError, MemoryError):
         raise
     except Exception as error:

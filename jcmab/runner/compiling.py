@@ -14,7 +14,7 @@ from jaxtyping import Array, Int
 from jcmab.core.parts import essential_layout
 from jcmab.core.programs import Recent, digest, program_key
 from jcmab.core.tracing import Trace, collector_paused, with_own_constants
-from jcmab.core.user_code import errors_explained
+from jcmab.core.user_code import tracing_user_code
 from jcmab.core.xla_options import WIDE_VECTORS
 from jcmab.engine.loop import Lane, Loop, RunState
 
@@ -61,7 +61,7 @@ class UserCode(NamedTuple):
     def of(cls, loop: Loop, lane: Lane) -> "UserCode":
         """Trace `loop` for one run with the shapes of `lane`."""
         arguments = shapes_of((loop, lane, np.int32(1)))
-        with errors_explained():
+        with tracing_user_code():
             trace = Trace.of(Loop.every_step, *arguments)
         flat = jax.jit(lambda *leaves: jax.tree.leaves(trace(*leaves)), keep_unused=True)
         lowered = flat.lower(*jax.tree.leaves(arguments))
@@ -131,7 +131,7 @@ class Program:
             out_shardings=NamedSharding(mesh, _BY_LANE),
             compiler_options=self._options,
         )
-        with errors_explained() if self._code else nullcontext():
+        with tracing_user_code() if self._code else nullcontext():
             return jitted.lower(*map(jax.tree.leaves, self._arguments))
 
 

@@ -75,6 +75,13 @@ def test_every_kind_of_edit_takes_effect(tmp_path, monkeypatch):
     assert regrets == [4, 0, 4, 0, 4]
 
 
+def test_an_edit_under_the_users_own_jit_or_branch_takes_effect():
+    arms = [0, 0]
+    jitted, branch = jax.jit(lambda: jnp.int32(arms[0])), lambda: jnp.int32(arms[1])
+    policy = playing(lambda: jitted() ^ jax.lax.cond(jitted() >= 0, branch, branch))
+    assert [regret(policy) for arms[:] in ([0, 0], [1, 0], [1, 1])] == [4, 0, 4]
+
+
 def test_an_edit_inside_a_large_table_takes_effect():
     table = np.zeros(50_000, np.int32)
 

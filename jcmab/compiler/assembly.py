@@ -146,6 +146,14 @@ class Assembly:
         pointer = self.assign(unit, f"getelementptr {unit}, ptr {table.name}, {row}")
         return "ptr" if lanes == 1 else f"<{lanes} x ptr>", pointer.name
 
+    def in_lane(self, table: Register, row: Register, lane: int) -> tuple[Register, Register]:
+        """One lane of a row, as a table of scalars and a row of that."""
+        dtype, lanes = table.type
+        if lanes == 1:
+            return table, row
+        address = self._address(table, row)[1]
+        return Register(address, Type(dtype)), number(lane)
+
     def _scattered(self, type: Type) -> tuple[str, tuple[Register, Register]]:
         """The suffix of a gather or scatter, and its alignment and mask."""
         options = number(type.dtype.itemsize), number(True, BOOL, type.lanes)

@@ -87,6 +87,7 @@ def dot_general(graph: Graph, eqn: Any, *operands: Value) -> Value:
         size = len(rows) // int(np.prod(front.shape[: len(batch)]))
         rows = [[scalars.convert(x, aval.dtype) for x in row] for row in rows]
         factors.append([rows[start : start + size] for start in range(0, len(rows), size)])
+    graph.spend(aval.size * len(factors[0][0][0]))
     zero = [graph.constant(0, aval.dtype)]
     totals = [
         pairwise(scalars.add, list(map(Node.__mul__, left, right)) or zero)

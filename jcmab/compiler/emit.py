@@ -12,6 +12,7 @@ from jcmab.compiler.graph import Node, in_order, row_steps
 from jcmab.compiler.operations import BOOL, INDEX, conversion
 from jcmab.compiler.program import Program
 
+SCALAR = True
 _LONG = np.dtype(np.int64)
 
 
@@ -159,7 +160,13 @@ class _Emitter:
             code.store(table, place, value)
 
         with code.counting(node.args[1].size) as row:
-            change(table, code.load(places, row), code.load(values, row))
+            if places.type.lanes == 1 or not SCALAR:
+                change(table, code.load(places, row), code.load(values, row))
+                return
+            # Lane by lane is quicker than a vector gather and scatter.
+            for lane in range(self.lanes):
+                place, value = (code.load(*code.in_lane(x, row, lane)) for x in (places, values))
+                change(*code.in_lane(table, place, lane), value)
 
     def copy(self, target: Register, source: Register, size: int) -> None:
         with self.code.counting(size) as row:

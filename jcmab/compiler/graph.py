@@ -151,7 +151,6 @@ class Graph:
         key = op, dtype, args, detail, size
         found = self._known.get(key)
         if found is None or not found.region.is_open:
-            self.spend(1)
             region, per_row = self.branch, False
             for arg in args:
                 region = arg.region if arg.region.depth > region.depth else region
@@ -162,6 +161,7 @@ class Graph:
 
     def scalar(self, op: str, dtype: np.dtype, args: tuple[Node, ...]) -> Node:
         """The simplest node for `op` on `args`."""
+        self.spend(1)
         if args[0].op == "constant":
             if all(arg.op == "constant" for arg in args):
                 return self.constant(_folded(op, dtype, [arg.detail for arg in args]), dtype)
@@ -172,7 +172,16 @@ class Graph:
 def _folded(op: str, dtype: np.dtype, values: list[Any]) -> Any:
     if op == "bitcast":
         return values[0].view(dtype)
-    return (values[0] if op == "convert" else OPERATIONS[op].fold(*values)).astype(dtype)
+    if op in ("select", "neg", "fabs"):
+        return OPERATIONS[op].fold(*values)
+    values = list(map(_flushed, values))
+    return _flushed((values[0] if op == "convert" else OPERATIONS[op].fold(*values)).astype(dtype))
+
+
+def _flushed(value: Any) -> Any:
+    """XLA has the CPU take subnormal numbers for 0."""
+    is_subnormal = value.dtype.kind == "f" and abs(value) < np.finfo(value.dtype).tiny
+    return value * 0 if is_subnormal else value
 
 
 def _simplified(op: str, dtype: np.dtype, args: tuple[Node, ...]) -> Node | None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jax import lax
 
@@ -146,9 +147,8 @@ def gather(graph: Graph, eqn: Any, operand: Value, indices: Value) -> Value:
     found = read(graph, operand, addresses)
     if params["mode"] != _Mode.FILL_OR_DROP:
         return found
-    fill = params["fill_value"]
-    if not np.isscalar(fill):
-        fill = 2**64 - 1  # JAX fills an array of keys with ones.
+    is_key = jax.dtypes.issubdtype(eqn.outvars[0].aval.dtype, jax.dtypes.prng_key)
+    fill = int(params["fill_value"]) * (2**32 + 1) if is_key else params["fill_value"]
     return elementwise(graph, lambda fits, x: fits.choose(x, fill), fit, found)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jcmab.compiler.operations import BOOL, INDEX, OPERATIONS
+from jcmab.compiler.operations import BOOL, INDEX, LONG, OPERATIONS
 
 _ALIGNMENT = 64
 _LARGEST_PRIVATE_TABLE = 1024
@@ -146,13 +146,11 @@ class Assembly:
         pointer = self.assign(unit, f"getelementptr {unit}, ptr {table.name}, {row}")
         return "ptr" if lanes == 1 else f"<{lanes} x ptr>", pointer.name
 
-    def in_lane(self, table: Register, row: Register, lane: int) -> tuple[Register, Register]:
-        """One lane of a row, as a table of scalars and a row of that."""
-        dtype, lanes = table.type
-        if lanes == 1:
+    def rows_from(self, table: Register, row: Register, count: int) -> tuple[Register, Register]:
+        """`count` rows of scalars as one row of a table of vectors: that table, and that row."""
+        if count == 1:
             return table, row
-        address = self._address(table, row)[1]
-        return Register(address, Type(dtype)), number(lane)
+        return Register(self._address(table, row)[1], Type(table.type.dtype, count)), number(0)
 
     def _scattered(self, type: Type) -> tuple[str, tuple[Register, Register]]:
         """The suffix of a gather or scatter, and its alignment and mask."""
@@ -206,14 +204,14 @@ class Assembly:
     def counting(self, limit: int) -> Iterator[Register]:
         """Repeat the instructions within for 0, 1, ... below `limit`."""
         if limit == 1:
-            yield number(0)
+            yield number(0, LONG)
             return
         before, head, last, end, at = self._block, *(self.fresh() for _ in range(4))
         self.jump(head if limit else end)
         self.label(head)
         first = f"[0, {before}], " if limit else ""
         self.lines.append(f"{at} = phi i64 {first}[{at}.next, {last}]")
-        yield Register(at, Type(np.dtype(np.int64)))
+        yield Register(at, Type(LONG))
         self.jump(last)
         self.label(last)
         self.lines.append(f"{at}.next = add nuw nsw i64 {at}, 1")

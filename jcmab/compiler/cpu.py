@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import llvmlite.binding as llvm
 
-from jcmab.compiler.emit import Function
+from jcmab.compiler.emit import Function, Target
 
 SCRATCH_ALIGNMENT = 64
 # Offsets in bytes into the structures of XLA's `ffi/api/c_api.h`, whose layout is stable.
@@ -37,9 +37,18 @@ def native_lanes() -> int:
     return 16 if _features().get("avx512f") else 8 if _features().get("avx2") else 4
 
 
+SPANS = 4
+OPT = 1
+
+
+def target(lanes: int) -> Target:
+    """How to play `lanes` runs at a time. A lone run fills the vectors with its rows."""
+    return Target(lanes, rows=native_lanes() if lanes == 1 else 1, spans=SPANS)
+
+
 def _machine() -> Any:
     features, target = _features().flatten(), llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(llvm.get_host_cpu_name(), features, opt=1, jit=True)
+    return target.create_target_machine(llvm.get_host_cpu_name(), features, opt=OPT, jit=True)
 
 
 @cache

@@ -2,8 +2,9 @@
 
 import llvmlite.binding as llvm
 
-from jcmab.compiler.emit import Function
+from jcmab.compiler.emit import Function, Target
 
+TARGET = Target(lanes=1, rows=1, spans=2, has_private_memory=True)
 _TRIPLE = "nvptx64-nvidia-cuda"
 _OLDEST_CARD = "sm_70"
 _THREADS = 32

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import NamedTuple
-
-import numpy as np
 
 from jcmab.compiler.assembly import Assembly, Register, Type, number
 from jcmab.compiler.control import Block
 from jcmab.compiler.graph import Node, in_order, row_steps
-from jcmab.compiler.operations import BOOL, INDEX, conversion
+from jcmab.compiler.operations import BOOL, LONG, conversion
 from jcmab.compiler.program import Program
 
-SCALAR = True
-_LONG = np.dtype(np.int64)
 
 
 class Function(NamedTuple):
@@ -27,10 +24,22 @@ class Function(NamedTuple):
     scratch_bytes: int
 
 
-def emit(program: Program, lanes: int, private: bool = False) -> Function:
-    """The function for groups of `lanes` runs. With `private`, small tables are on the stack."""
-    code = Assembly(private)
-    _Emitter(program, lanes, code).play()
+class Target(NamedTuple):
+    """How a machine is best used."""
+
+    lanes: int
+    """How many runs a vector holds."""
+    rows: int
+    """How many rows of one run a vector holds. This or `lanes` is 1."""
+    spans: int
+    """How many vectors a loop over rows works on at a time."""
+    has_private_memory: bool = False
+
+
+def emit(program: Program, target: Target) -> Function:
+    """The function for groups of `target.lanes` runs."""
+    code = Assembly(target.has_private_memory)
+    _Emitter(program, target, code).play()
     count = len(program.inputs) + len(program.outputs)
     buffers = "".join(f", ptr %buffer{n}" for n in range(count))
     head = f"define internal void @play(ptr noalias %scratch, i64 %first, i64 %runs{buffers}) #0 {{"
@@ -38,21 +47,26 @@ def emit(program: Program, lanes: int, private: bool = False) -> Function:
     return Function("\n".join(lines), count, code.scratch_bytes)
 
 
+def _is_plain(step: Node) -> bool:
+    """Whether a step of a formula reads a table row by row."""
+    return step.op == "load" and step.args[1].op == "row"
+
+
 class _Emitter:
     """Writes nodes depth first from the outputs. What all runs share stays a scalar."""
 
-    def __init__(self, program: Program, lanes: int, code: Assembly):
-        self.program, self.lanes, self.code = program, lanes, code
+    def __init__(self, program: Program, target: Target, code: Assembly):
+        self.program, self.target, self.code = program, target, code
         self.done: dict[Node, Register] = {}
         self.kept: dict[Node, Register] = {}
         """The tables in which earlier loops over rows left steps of their formulas."""
         self.active = number(True, BOOL)
         """The lanes that take the present branch or trip of a loop."""
         # Lanes past the last run repeat it.
-        first, runs = (Register(name, Type(_LONG)) for name in ("%first", "%runs"))
-        run = code.operate("add", _LONG, first, code.lane_numbers(_LONG, lanes))
-        last = code.operate("sub", _LONG, runs, number(1, _LONG))
-        self.run = code.operate("min", _LONG, run, last)
+        first, runs = (Register(name, Type(LONG)) for name in ("%first", "%runs"))
+        run = code.operate("add", LONG, first, code.lane_numbers(LONG, target.lanes))
+        last = code.operate("sub", LONG, runs, number(1, LONG))
+        self.run = code.operate("min", LONG, run, last)
 
     def play(self) -> None:
         self.compute(self.program.outputs)
@@ -63,11 +77,11 @@ class _Emitter:
                 self.code.store(buffer, self.place_in_batch(table, row), value)
 
     def place_in_batch(self, table: Node, row: Register) -> Register:
-        start = self.code.operate("mul", _LONG, self.run, number(table.size, _LONG))
-        return self.code.operate("add", _LONG, start, self.code.change("zext", row, _LONG))
+        start = self.code.operate("mul", LONG, self.run, number(table.size, LONG))
+        return self.code.operate("add", LONG, start, row)
 
     def type(self, node: Node) -> Type:
-        return Type(node.dtype, self.lanes if node in self.program.varying else 1)
+        return Type(node.dtype, self.target.lanes if node in self.program.varying else 1)
 
     def allocate(self, table: Node) -> Register:
         return self.code.allocate(self.type(table), table.size)
@@ -127,22 +141,47 @@ class _Emitter:
         [formula], code, kept = node.args, self.code, self.kept
         if formula in kept:
             return kept[formula]
-        steps = row_steps(formula, kept)
+        steps = [step for step in row_steps(formula, kept) if step.op != "row"]
         within, tables = {node, *steps}, {formula: self.allocate(node)}
         for step in steps[:-1]:
-            is_plain = step.op == "row" or (step.op == "load" and step.args[1].op == "row")
-            if not is_plain and not within.issuperset(self.program.users[step]):
+            if not _is_plain(step) and not within.issuperset(self.program.users[step]):
                 tables[step] = code.allocate(self.type(step), node.size)
-        with self.scope(), code.counting(node.size) as row:
-            for step in steps:
-                for arg in step.args:
-                    if arg in kept and arg not in self.done:
-                        self.done[arg] = code.load(kept[arg], row)
-                self.done[step] = row if step.op == "row" else self.write(step)
+        with self.scope(), self.sweep(node.size) as (rows, width):
+            values: list[dict[Node, Register]] = [{} for _ in rows]
+            for step, (row, own) in product(steps, zip(rows, values, strict=True)):
+                if _is_plain(step):
+                    own[step] = code.load(*code.rows_from(self.done[step.args[0]], row, width))
+                else:
+                    for arg in step.args:
+                        if arg in kept and arg not in own:
+                            own[arg] = code.load(*code.rows_from(kept[arg], row, width))
+                    self.done.update({arg: own[arg] for arg in step.args if arg.per_row})
+                    own[step] = self.write(step)
                 if step in tables:
-                    code.store(tables[step], row, self.done[step])
+                    code.store(*code.rows_from(tables[step], row, width), own[step])
         kept.update(tables)
         return tables[formula]
+
+    @contextmanager
+    def sweep(self, size: int) -> Iterator[tuple[list[Register], int]]:
+        """A loop whose every trip has some spans of rows: their starts, and their width.
+
+        One row's steps wait for each other, so those of several are interleaved. Spans past the
+        end move back, and repeat some rows.
+        """
+        code, width = self.code, min(self.target.rows, 1 << max(size.bit_length() - 1, 0))
+        spans = -(-size // width)
+        trips = -(-spans // self.target.spans)
+        together = -(-spans // max(trips, 1))
+        with code.counting(trips) as trip:
+            first = code.operate("mul", LONG, trip, number(together * width, LONG))
+            starts = []
+            for offset in range(0, together * width, width):
+                start = code.operate("add", LONG, first, number(offset, LONG))
+                if (trips - 1) * together * width + offset > size - width:
+                    start = code.operate("min", LONG, start, number(size - width, LONG))
+                starts.append(start)
+            yield starts, width
 
     def on_update(self, node: Node) -> Register:
         table = self.allocate(node)
@@ -154,23 +193,22 @@ class _Emitter:
         """Make the changes of an "update" in `table`."""
         code, (places, values) = self.code, (self.done[arg] for arg in node.args[1:])
 
-        def change(table: Register, place: Register, value: Register) -> None:
+        with code.counting(node.args[1].size) as row:
+            place, value = code.load(places, row), code.load(values, row)
             if node.detail:
                 value = code.operate(node.detail, node.dtype, code.load(table, place), value)
             code.store(table, place, value)
 
-        with code.counting(node.args[1].size) as row:
-            if places.type.lanes == 1 or not SCALAR:
-                change(table, code.load(places, row), code.load(values, row))
-                return
-            # Lane by lane is quicker than a vector gather and scatter.
-            for lane in range(self.lanes):
-                place, value = (code.load(*code.in_lane(x, row, lane)) for x in (places, values))
-                change(*code.in_lane(table, place, lane), value)
-
-    def copy(self, target: Register, source: Register, size: int) -> None:
-        with self.code.counting(size) as row:
-            self.code.store(target, row, self.code.load(source, row))
+    def copy(self, target: Register, source: Register, size: int, mask: Register | None = None) -> None:
+        """Copy a table, in the lanes of `mask` if there is one."""
+        code = self.code
+        with self.sweep(size) as (rows, width):
+            for row in rows:
+                value = code.load(*code.rows_from(source, row, width))
+                place = code.rows_from(target, row, width)
+                if mask:
+                    value = code.operate("select", value.type.dtype, mask, value, code.load(*place))
+                code.store(*place, value)
 
     def on_result(self, node: Node) -> Register:
         return self.done[node.detail]
@@ -204,15 +242,15 @@ class _Emitter:
         with self.scope():
             self.compute([block.condition])
             condition = self.done[block.condition]
-            is_masked = condition.type.lanes > 1
-            if is_masked:
-                condition = self.active = code.operate("and", BOOL, condition, self.active)
+            mask = None
+            if condition.type.lanes > 1:
+                condition = mask = self.active = code.operate("and", BOOL, condition, self.active)
             code.go_on_if_any(condition, end)
             # A cell that is only updated need not be copied, unless the update is read too.
             in_place = {
                 cell: table
                 for cell, table in writes.items()
-                if table.op == "update" and table.args[0] is cell and not is_masked
+                if table.op == "update" and table.args[0] is cell and not mask
                 if len(self.program.users[table]) == 1
                 if not any(arg in block.writes for arg in table.args[1:])
             }
@@ -221,11 +259,6 @@ class _Emitter:
             for cell, table in in_place.items():
                 self.update(self.done[cell], table)
             for cell, table in copied.items():
-                with code.counting(cell.size) as row:
-                    value = code.load(self.done[table], row)
-                    if is_masked:
-                        old = code.load(self.done[cell], row)
-                        value = code.operate("select", cell.dtype, condition, value, old)
-                    code.store(self.done[cell], row, value)
+                self.copy(self.done[cell], self.done[table], cell.size, mask)
         code.jump(following)
         code.label(end)

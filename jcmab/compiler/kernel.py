@@ -128,7 +128,7 @@ class _Code:
 
     @cached_property
     def for_one_thread(self) -> Function:
-        return emit(self.program, 1, private=True)
+        return emit(self.program, cuda.TARGET)
 
     @cached_property
     def digest(self) -> str:
@@ -145,7 +145,7 @@ class _Code:
     def on_cpu(self, *operands: Array, lanes: int | None) -> list[Array]:
         lanes = lanes or cpu.native_lanes()
         if lanes not in self._targets:
-            function = emit(self.program, lanes)
+            function = emit(self.program, cpu.target(lanes))
             name = cpu.register(function, lanes, len(operands))
             self._targets[lanes] = name, function.scratch_bytes + cpu.SCRATCH_ALIGNMENT
         name, scratch = self._targets[lanes]

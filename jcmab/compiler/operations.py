@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-BOOL, INDEX, WORD, KEY = map(np.dtype, ("bool", "int32", "uint32", "uint64"))
+BOOL, INDEX, LONG, WORD = map(np.dtype, ("bool", "int32", "int64", "uint32"))
+KEY = np.dtype("uint64")
 """A random key is one 64-bit number, so that arrays of keys need no rules of their own."""
 
 

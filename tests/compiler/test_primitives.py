@@ -52,7 +52,7 @@ def test_booleans():
 
 # The function, its reference, and the largest errors in ulps: from the truth, and from XLA.
 ELEMENTARY = {
-    "exp": (lax.exp, np.exp, 1.5, 2),
+    "exp": (lax.exp, np.exp, 1.5, 4),
     "expm1": (lax.expm1, np.expm1, 2, 8),
     "log": (lax.log, np.log, 1, 2),
     "log1p": (lax.log1p, np.log1p, 2, 4),

@@ -36,7 +36,9 @@ def hazards(function, *arguments):
 
 
 def loop_hazards(problem, policy):
-    return hazards(lambda problem: jc.rollout(problem, policy, 100, 8, checkpoints=2), problem)
+    return hazards(
+        lambda problem: jc.rollout(problem, policy, 100, 8, checkpoints=2, backend="xla"), problem
+    )
 
 
 @pytest.mark.parametrize(("structure", "policy"), PAIRS)

@@ -12,7 +12,6 @@ from jcmab.compiler.operations import BOOL, LONG, conversion
 from jcmab.compiler.program import Program
 
 
-
 class Function(NamedTuple):
     """The text of `@play(scratch, first run, number of runs, *buffers)`.
 
@@ -199,7 +198,9 @@ class _Emitter:
                 value = code.operate(node.detail, node.dtype, code.load(table, place), value)
             code.store(table, place, value)
 
-    def copy(self, target: Register, source: Register, size: int, mask: Register | None = None) -> None:
+    def copy(
+        self, target: Register, source: Register, size: int, mask: Register | None = None
+    ) -> None:
         """Copy a table, in the lanes of `mask` if there is one."""
         code = self.code
         with self.sweep(size) as (rows, width):

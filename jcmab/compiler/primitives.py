@@ -15,7 +15,7 @@ from jax.extend.random import threefry_prng_impl
 from jcmab.compiler import arrays, axes, control, elementary, indexing, scalars
 from jcmab.compiler.arrays import Value, elementwise, entries
 from jcmab.compiler.graph import Graph, Node, Unsupported
-from jcmab.compiler.operations import BOOL, KEY, WORD
+from jcmab.compiler.operations import WORD
 
 Rule = Callable[..., Any]
 """Takes a graph, an equation and its operands. Gives a value, or a list if the primitive does."""

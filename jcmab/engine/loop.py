@@ -1,8 +1,9 @@
 """The compiled loop: one round of one run, vmapped over lanes and scanned over rounds."""
 
 import dataclasses
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -92,52 +93,59 @@ class Loop(eqx.Module):
             watches=holds_user_code((problem, policy)),
         )
 
-    def start(self, lanes: Lane) -> RunState:
-        """The states before round 1."""
-        return jax.vmap(self._start)(lanes)
+    def play_stretch(
+        self,
+        lanes: Lane,
+        state: RunState,
+        played: Int[Array, ""],
+        stops: Int[Array, " stops"],
+        is_batch: bool = True,
+    ) -> tuple[RunState, dict[str, Array], dict[str, Array]]:
+        """Play on from `played` rounds to each of `stops` in turn. After 0 rounds, start afresh.
 
-    def advance(
-        self, lanes: Lane, state: RunState, played: Int[Array, ""], stops: Int[Array, " stops"]
-    ) -> tuple[RunState, dict[str, Array]]:
-        """Play on from `played` rounds to each of `stops` in turn.
-
-        Returns the last state, and the readings at the stops with shape (lanes, stops, ...).
+        Returns the last state, the readings at the stops with shape (lanes, stops, ...), and the
+        final readings. For a single run, with `is_batch` false, no array has the axis of lanes.
         """
-        lanes, state = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), (lanes, state))
-        streams = jax.vmap(run_streams, (None, 0, 0), -1)(self.seed, lanes.instance, lanes.run)
-        targets = jax.vmap(self._first_target, -1, -1)(lanes)
+
+        def each(step: Callable[..., Any]) -> Callable[..., Any]:
+            # XLA vectorises over the last axis.
+            return jax.vmap(step, -1, -1) if is_batch else step
+
+        def moved(tree: Any, *axes: int) -> Any:
+            return jax.tree.map(lambda x: jnp.moveaxis(x, *axes), tree) if is_batch else tree
+
+        lanes, state = moved((lanes, state), 0, -1)
+        state = lax.cond(played == 0, lambda: each(self._start)(lanes), lambda: state)
+        streams = each(partial(run_streams, self.seed))(lanes.instance, lanes.run)
+        targets = each(self._first_target)(lanes)
 
         def play(t: Int[Array, ""], state: RunState) -> RunState:
-            return jax.vmap(partial(self._play, t), -1, -1)(lanes, streams, targets, state)
+            return each(partial(self._play, t))(lanes, streams, targets, state)
 
         def play_block(state: RunState, first: Int[Array, ""]) -> RunState:
             return lax.fori_loop(
                 0, self.unroll, lambda i, s: play(first + i, s), state, unroll=True
             )
 
-        def play_until(
-            carry: tuple[Array, RunState], stop: Array
-        ) -> tuple[tuple, dict[str, Array]]:
+        def play_until(carry: tuple[Array, RunState], stop: Array) -> tuple[Any, dict[str, Array]]:
             played, state = carry
-            if self.unroll > 1:
+            if self.unroll > 1 and is_batch:
                 blocks = (stop - played) // self.unroll
                 state = lax.fori_loop(
                     0, blocks, lambda i, s: play_block(s, played + 1 + i * self.unroll), state
                 )
                 played += blocks * self.unroll
             state = lax.fori_loop(played + 1, stop + 1, play, state)
-            return (stop, state), jax.vmap(partial(self._read, final=False), -1, -1)(state)
+            return (stop, state), each(partial(self._read, final=False))(state)
 
         (_, state), readings = lax.scan(play_until, (played, state), stops)
-        return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), (state, readings))
+        return moved((state, readings, each(partial(self._read, final=True))(state)), -1, 0)
 
-    def read(self, state: RunState) -> dict[str, Array]:
-        """The readings that are kept at every checkpoint, with lanes first."""
-        return jax.vmap(partial(self._read, final=False))(state)
-
-    def finish(self, state: RunState) -> dict[str, Array]:
-        """The readings that are kept only at the horizon, with lanes first."""
-        return jax.vmap(partial(self._read, final=True))(state)
+    def first_readings(self, lanes: Lane) -> tuple[RunState, dict[str, Array], dict[str, Array]]:
+        """The states before round 1, and what a checkpoint and the horizon would read off them."""
+        state = jax.vmap(self._start)(lanes)
+        read, finish = (jax.vmap(partial(self._read, final=final)) for final in (False, True))
+        return state, read(state), finish(state)
 
     def first_targets(self, lanes: Lane) -> Target:
         """What round 1 is measured against."""

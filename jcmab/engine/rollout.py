@@ -13,10 +13,18 @@ from jaxtyping import Array, Int
 from jcmab.core import checks
 from jcmab.core.precision import single_precision
 from jcmab.core.programs import entry_point, jit
+from jcmab.engine.backends import (
+    StretchKernel,
+    Tables,
+    checked_backend,
+    kernel_or_reason,
+    no_kernel,
+    stops_per_stretch,
+)
 from jcmab.engine.curves import MAX_HORIZON, checkpoint_rounds, derived_curves
 from jcmab.engine.faults import Fault, blanked, first_faulty, refusal, run_name
 from jcmab.engine.instances import Instances
-from jcmab.engine.loop import Lane, Loop, split_policy
+from jcmab.engine.loop import Lane, Loop, RunState, split_policy
 from jcmab.engine.recording import Recorder, as_recorders
 from jcmab.engine.scoring import BASELINES
 from jcmab.engine.streams import seed_words
@@ -37,6 +45,7 @@ def rollout(
     checkpoints: Any = None,
     record: Any = (),
     baseline: str = "optimum",
+    backend: str | None = None,
 ) -> dict[str, Array]:
     """The curves of `simulate` for one policy, as a pure function for your own `jit` and `vmap`.
 
@@ -60,12 +69,15 @@ def rollout(
     scale = single_precision(instances.centring.scale_for(policy))
     policy = single_precision(policy)
     loop = Loop.of(instances, policy, seed, recorders)
+    backend = checked_backend(backend, jax.default_backend())
     result, faults = _rollout(
         loop,
+        None if backend == "xla" else Tables(loop),
         split_policy(policy)[0],
         (*single_precision(known), scale),
         rounds,
         batch=(*np.shape(problem.outcomes.means)[:-1], runs),
+        backend=backend,
     )
     if faults and not checks.is_traced(faults) and (place := first_faulty(faults)) is not None:
         run = run_name(problem, *divmod(place, runs))
@@ -81,27 +93,62 @@ def prepared(problem: Any, policy: Any, recorders: tuple[Recorder, ...], horizon
     return policy
 
 
-@partial(jit, static_argnames=("batch",))
+@partial(jit, static_argnames=("batch", "backend"))
 def _rollout(
     loop: Loop,
+    tables: Tables | None,
     own_policy: Policy,
     by_instance: tuple[Any, ...],
     rounds: Int[Array, " rounds"],
     *,
     batch: tuple[int, ...],
+    backend: str | None,
 ) -> tuple[dict[str, Array], Fault | None]:
     instance, run = jnp.divmod(jnp.arange(math.prod(batch), dtype=jnp.int32), batch[-1])
     policies = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(run), *x.shape)), own_policy)
     outcomes, solution, cancelled, scale = jax.tree.map(lambda x: x[instance], by_instance)
     lanes = Lane(policies, instance, run, outcomes, solution, scale)
 
-    state, curves = loop.advance(lanes, loop.start(lanes), jnp.int32(0), rounds)
+    state, curves, finals = _play_all(loop, tables, lanes, rounds, backend)
     if state.fault:
         curves |= {name: blanked(curves[name], state.fault, rounds) for name in state.sums}
     target = loop.first_targets(lanes)
     optimum = curves.pop("optimum", target.optimum[:, None] * rounds) + cancelled[:, None] * rounds
     lead = curves.pop("lead", target.lead[:, None] * rounds)
-    curves |= derived_curves(loop.problem, curves["regret"], optimum, lead) | loop.finish(state)
+    curves |= derived_curves(loop.problem, curves["regret"], optimum, lead) | finals
     result = {name: values.reshape(*batch, *values.shape[1:]) for name, values in curves.items()}
     mean_optimum = optimum[:, -1].reshape(batch)[..., 0] / loop.horizon
     return result | {"optimum": mean_optimum, "round": rounds}, state.fault
+
+
+def _play_all(
+    loop: Loop,
+    tables: Tables | None,
+    lanes: Lane,
+    rounds: Int[Array, " rounds"],
+    backend: str | None,
+) -> tuple[RunState, dict[str, Array], dict[str, Array]]:
+    """`Loop.play_stretch` from the start to the horizon, on the back end that `simulate` takes."""
+    state, readings, finals = shapes = jax.eval_shape(Loop.first_readings, loop, lanes)
+    state, finals = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), (state, finals))
+    one_reading = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), readings)
+    count = stops_per_stretch(len(rounds), one_reading)
+    kernel = tables and kernel_or_reason(partial(StretchKernel, tables, loop, lanes, state, count))
+    if isinstance(kernel, str) and backend == "kernel":
+        raise no_kernel(kernel)
+    if not isinstance(kernel, StretchKernel):
+        return loop.play_stretch(lanes, state, jnp.int32(0), rounds)
+
+    def stretch(carry: Any, stops: Int[Array, " stops"]) -> tuple[Any, dict[str, Array]]:
+        (state, _, played), leaves_of = carry, jax.tree.leaves
+        leaves = kernel(leaves_of(loop), leaves_of(lanes), leaves_of(state), played, stops)
+        state, readings, finals = jax.tree.unflatten(jax.tree.structure(shapes), leaves)
+        return (state, finals, stops[-1]), readings
+
+    def in_a_row(stacked: Array) -> Array:
+        by_lane = jnp.moveaxis(stacked, 0, 1)
+        return by_lane.reshape(len(by_lane), -1, *by_lane.shape[3:])[:, : len(rounds)]
+
+    stops = jnp.pad(rounds, (0, -len(rounds) % count), "edge").reshape(-1, count)
+    (state, finals, _), readings = jax.lax.scan(stretch, (state, finals, jnp.int32(0)), stops)
+    return state, jax.tree.map(in_a_row, readings), finals

@@ -45,6 +45,9 @@ def stored_experiment(result: "xr.Dataset", **changes: Any) -> Experiment:
             "This does not hold an experiment that jcmab can read. Pass the Dataset that "
             "jc.simulate or jc.load returns, with its attributes."
         ) from error
+    # Results from before there were kernels name no back end.
+    if result.attrs.get("backend", "xla") == "xla":
+        options["backend"] = "xla"
     return Experiment(problems, families, options | changes)
 
 

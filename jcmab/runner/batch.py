@@ -19,7 +19,7 @@ class Batch:
 
     def __init__(self, job: Job, number: int):
         self.job, self.number = job, number
-        self.played = 0
+        self.played, self.longest_stretch = 0, int(job.rounds[-1])
         self.state: Any = job.empty_state()
         self.readings = {
             name: np.empty((job.width, len(job.rounds), *like.shape[1:]), like.dtype)
@@ -43,7 +43,7 @@ class Batch:
         job.program.compiled()
         self._lanes = self._lanes or job.lanes(self.number)
         ahead = job.rounds[first : first + job.stops_per_call]
-        until = min(self.played + job.rounds_per_call, int(ahead[-1]))
+        until = min(self.played + min(job.rounds_per_call, self.longest_stretch), int(ahead[-1]))
         stops = np.full(job.stops_per_call, until, np.int32)
         stops[: len(ahead)] = np.minimum(ahead, until)
         with job.program.turn:

@@ -2,25 +2,27 @@
 
 import re
 import threading
+from collections.abc import Hashable
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Array, Int
+from jaxtyping import Array
 
 from jcmab.core.parts import essential_layout
 from jcmab.core.programs import Recent, digest, program_key
 from jcmab.core.tracing import Trace, collector_paused, with_own_constants
 from jcmab.core.user_code import tracing_user_code
 from jcmab.core.xla_options import WIDE_VECTORS
-from jcmab.engine.loop import Lane, Loop, RunState
+from jcmab.engine.backends import StretchKernel, Tables, kernel_or_reason
+from jcmab.engine.loop import Lane, Loop
 
 _SHARED, _BY_LANE = PartitionSpec(), PartitionSpec("lanes")
 _ARGUMENTS = (_SHARED, _BY_LANE, _BY_LANE, _SHARED, _SHARED)
-_executables = Recent(20)
+_executables, _kernels = Recent(20), Recent(20)
 _THREAD_POOL = threading.Lock()
 
 
@@ -34,15 +36,6 @@ def compiler_options(platform: str) -> dict[str, Any]:
         # Each core has its own batch, so splitting a kernel between threads only adds waiting.
         "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     }
-
-
-def play_stretch(
-    loop: Loop, lanes: Lane, state: RunState, played: Int[Array, ""], stops: Int[Array, " stops"]
-) -> tuple[RunState, dict[str, Array], dict[str, Array]]:
-    """The next state, the readings at `stops` and the final readings, all with lanes first."""
-    state = lax.cond(played == 0, lambda: loop.start(lanes), lambda: state)
-    state, readings = loop.advance(lanes, state, played, stops)
-    return state, readings, loop.finish(state)
 
 
 class UserCode(NamedTuple):
@@ -80,8 +73,25 @@ class _Slot:
         self.lock, self.executable = threading.Lock(), None
 
 
+def identity_of(arguments: Any, code: UserCode | None) -> Hashable:
+    """What tells the loop for these `arguments` of `Loop.play_stretch` from all others."""
+    shapes = tuple((x.shape, x.dtype) for x in jax.tree.leaves(arguments))
+    return essential_layout(arguments) if code is None else (code.key, arguments[0].unroll), shapes
+
+
+def kernel_for(tables: Tables, arguments: Any, code: UserCode | None) -> StretchKernel | str:
+    """The kernel for the `arguments` of a batch of one lane, or why there can be none."""
+    loop, lanes, state, _, stops = arguments
+
+    def make() -> StretchKernel | str:
+        with tracing_user_code() if code else nullcontext():
+            return kernel_or_reason(partial(StretchKernel, tables, loop, lanes, state, len(stops)))
+
+    return _kernels.get((identity_of(arguments, code), tables), make)
+
+
 class Program:
-    """`play_stretch` for arguments of given shapes. New values find the same executable."""
+    """`Loop.play_stretch` for arguments of given shapes. New values find the same executable."""
 
     def __init__(
         self,
@@ -89,18 +99,17 @@ class Program:
         devices: tuple[Any, ...],
         options: dict[str, Any],
         code: UserCode | None,
+        kernel: StretchKernel | None,
     ):
-        self._arguments, self._code = shapes_of(arguments), code
+        self._arguments, self._code, self._kernel = arguments, code, kernel
         self._mesh = Mesh(np.array(devices), ("lanes",))
         self._options = compiler_options(devices[0].platform) | options
         self.shared = NamedSharding(self._mesh, _SHARED)
         is_alone = code is not None and code.blocks_threads and devices[0].platform == "cpu"
-        self.turn: Any = _THREAD_POOL if is_alone else nullcontext()
+        self.turn: Any = _THREAD_POOL if is_alone and not kernel else nullcontext()
         """Hold this while the program runs."""
-        leaves, layout = jax.tree.leaves(self._arguments), essential_layout(self._arguments)
-        identity = layout if code is None else (code.key, arguments[0].unroll)
-        key = identity, tuple(leaves), devices, tuple(self._options.items())
-        self._slot = _executables.get(key, _Slot)
+        settings = devices, tuple(self._options.items()), kernel and kernel.tables
+        self._slot = _executables.get((identity_of(arguments, code), settings), _Slot)
 
     def __call__(self, *arguments: Any) -> list[Array]:
         """The arrays in the result of `play_stretch`."""
@@ -115,10 +124,14 @@ class Program:
     @collector_paused()
     def lowered(self) -> Any:
         """The traced program."""
-        layouts = list(map(jax.tree.structure, self._arguments))
+        arguments = shapes_of(self._arguments)
+        layouts = list(map(jax.tree.structure, arguments))
 
         def flat_stretch(*leaves: list[Array]) -> list[Array]:
-            return jax.tree.leaves(play_stretch(*map(jax.tree.unflatten, layouts, leaves)))
+            if self._kernel:
+                loop, lanes, state, (played,), (stops,) = leaves
+                return self._kernel(loop, lanes, state, played, stops)
+            return jax.tree.leaves(Loop.play_stretch(*map(jax.tree.unflatten, layouts, leaves)))
 
         function, mesh = with_own_constants(flat_stretch), self._mesh
         if mesh.size > 1:
@@ -132,7 +145,7 @@ class Program:
             compiler_options=self._options,
         )
         with tracing_user_code() if self._code else nullcontext():
-            return jitted.lower(*map(jax.tree.leaves, self._arguments))
+            return jitted.lower(*map(jax.tree.leaves, arguments))
 
 
 def shapes_of(tree: Any) -> Any:

@@ -13,17 +13,14 @@ from jaxtyping import Int
 from jcmab.core.precision import single_precision
 from jcmab.core.programs import digest, jit
 from jcmab.core.user_code import holds_user_code
+from jcmab.engine.backends import StretchKernel, Tables, no_kernel, size_in_bytes, stops_per_stretch
 from jcmab.engine.centring import Scale
 from jcmab.engine.instances import Instances
 from jcmab.engine.loop import Lane, Loop, RunState, split_policy
 from jcmab.outcomes.base import split_by_instance
 from jcmab.policies import Policy
-from jcmab.runner.compiling import Program, UserCode, shapes_of
+from jcmab.runner.compiling import Program, UserCode, kernel_for, shapes_of
 from jcmab.runner.planning import Hardware, check_fits
-
-_MOST_STOPS = 256
-_READINGS_BYTES = 2**16
-"""What one call may hand back for each lane, unless a single reading is larger."""
 
 
 @dataclass
@@ -76,6 +73,8 @@ class Job:
     rounds: Int[np.ndarray, " rounds"]
     hardware: Hardware
     compiler_options: dict[str, Any]
+    backend: str | None
+    """None until `plan` has chosen one."""
     width: int = 1
     rounds_per_call: int = 1
     _program: Program | None = field(default=None, init=False)
@@ -148,15 +147,15 @@ class Job:
     @cached_property
     def shapes(self) -> tuple[RunState, dict[str, Any], dict[str, Any]]:
         """The shapes of the state, the readings and the final readings of a batch of one lane."""
-        return _start_and_read.eval_shape(self.loop, self._lane_shapes)
+        return _first_readings.eval_shape(self.loop, self._lane_shapes)
 
     @cached_property
     def stops_per_call(self) -> int:
         """How many checkpoints one call can pass."""
-        return max(1, min(len(self.rounds), _MOST_STOPS, _READINGS_BYTES // _bytes(self.shapes[1])))
+        return stops_per_stretch(len(self.rounds), self.shapes[1])
 
     def plan(self, wanted_width: int | None) -> None:
-        """Choose the width of the batches, and a safely small first number of rounds per call."""
+        """Choose the back end, the width of the batches, and a safely short first stretch."""
         problem = self.instances.problem
         working = problem.oracle.working_bytes(problem.structure)
         policy = eqx.combine(self.members[0].hyperparameters, self.loop.policy)
@@ -165,11 +164,17 @@ class Job:
             working += problem.reference.working_bytes(problem.structure)
         if self.user_code and self.user_code.blocks_threads and self.hardware.platform == "cpu":
             self.hardware = Hardware(self.hardware.devices[:1])
-        lane_bytes = working + _bytes((self.shapes, self._lane_shapes))
+        lane_bytes = working + size_in_bytes((self.shapes, self._lane_shapes))
         check_fits("A single run", lane_bytes, "Use a smaller problem, oracle or window.")
         if self.hardware.platform != "cpu":
-            lane_bytes += self.stops_per_call * _bytes(self.shapes[1])
-        self.width = self.hardware.batch_width(math.prod(self.shape), lane_bytes, wanted_width)
+            lane_bytes += self.stops_per_call * size_in_bytes(self.shapes[1])
+        if self.backend != "xla":
+            kernel = self._kernel()
+            if isinstance(kernel, str) and self.backend == "kernel":
+                raise no_kernel(kernel)
+            self.backend = "xla" if isinstance(kernel, str) else "kernel"
+        lanes, is_kernel = math.prod(self.shape), self.backend == "kernel"
+        self.width = self.hardware.batch_width(lanes, lane_bytes, wanted_width, is_kernel)
         self.rounds_per_call = max(1, 2**27 // (lane_bytes * max(self.width, 64)))
 
     def empty_state(self) -> RunState:
@@ -177,14 +182,28 @@ class Job:
         shapes = _with_lanes(self.shapes[0], self.width)
         return jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), shapes)
 
+    def _arguments(self, width: int) -> tuple[Any, ...]:
+        batch = _with_lanes((self._lane_shapes, self.shapes[0]), width)
+        return self.loop, *batch, np.int32(0), np.zeros(self.stops_per_call, np.int32)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        return Tables(self.loop)
+
+    def _kernel(self) -> StretchKernel | str:
+        # A long sweep cannot keep every kernel, so none is kept here.
+        return kernel_for(self._tables, self._arguments(1), self.user_code)
+
     @property
     def program(self) -> Program:
         """The loop for this job's batches."""
         if self._program is None:
-            batch = _with_lanes((self._lane_shapes, self.shapes[0]), self.width)
-            arguments = self.loop, *batch, np.int32(0), np.zeros(self.stops_per_call, np.int32)
-            options = self.hardware.options_for(self.width) | self.compiler_options
-            self._program = Program(arguments, self.hardware.devices, options, self.user_code)
+            kernel: Any = self._kernel() if self.backend == "kernel" else None
+            options = (
+                {} if kernel else self.hardware.options_for(self.width)
+            ) | self.compiler_options
+            arguments, devices = self._arguments(self.width), self.hardware.devices
+            self._program = Program(arguments, devices, options, self.user_code, kernel)
         return self._program
 
     def play(self, lanes: Lane, state: RunState, played: int, stops: np.ndarray) -> Any:
@@ -200,16 +219,9 @@ class Job:
         self._program = self._loop_on_devices = None
 
 
-@jit
-def _start_and_read(loop: Loop, lanes: Lane) -> tuple[RunState, dict[str, Any], dict[str, Any]]:
-    state = loop.start(lanes)
-    return state, loop.read(state), loop.finish(state)
+_first_readings = jit(Loop.first_readings)
 
 
 def _with_lanes(stacked: Any, *lanes: int) -> Any:
     """The shapes of `stacked` with this many lanes; with none, those of a single run."""
     return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*lanes, *x.shape[1:]), x.dtype), stacked)
-
-
-def _bytes(shapes: Any) -> int:
-    return sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(shapes))

@@ -52,16 +52,33 @@ class Hardware:
         cores = f" ({usable_cores()} cores)" if self.platform == "cpu" else ""
         return f"{count}{self.devices[0].device_kind}{cores}"
 
-    def batch_width(self, lanes: int, lane_bytes: int, wanted: int | None = None) -> int:
+    def batch_width(
+        self, lanes: int, lane_bytes: int, wanted: int | None = None, is_kernel: bool = False
+    ) -> int:
         """The width of the equal batches that `lanes` runs of `lane_bytes` each are split into."""
         devices, lanes = len(self.devices), max(lanes, 1)
         if wanted is not None:
             return _round_up(min(wanted, lanes), devices)
+        if is_kernel and self.platform == "cpu":
+            return self._kernel_width(-(-lanes // devices), lane_bytes) * devices
         batches = _round_up(-(-lanes // (self._widest(lane_bytes) * devices)), self.workers)
         width = -(-lanes // (batches * devices))
         if width > 8 and lane_bytes * _NARROWEST_VECTORISED <= _CPU_TILE_BYTES:
             width = _round_up(width, 32 if width > 32 else 8)
         return width * devices
+
+    def _kernel_width(self, lanes: int, lane_bytes: int) -> int:
+        """A kernel is as fast with one vector of runs as with many, so only padding is waste."""
+        from jcmab.compiler import native_lanes
+
+        vector, workers = native_lanes(), self.workers
+        if lanes <= workers * vector:
+            return -(-lanes // workers)
+        vectors = -(-lanes // vector)
+        most = max(1, min(_WIDEST_ON_CPU, _CPU_TILE_BYTES // lane_bytes) // vector)
+        # Batches that do not divide among the cores take turns, so the least padding is best.
+        sizes = range(min(most, vectors // workers), 0, -1)
+        return vector * next(size for size in sizes if -vectors % size <= vectors // 50)
 
     def options_for(self, width: int) -> dict[str, Any]:
         """XLA's options that suit a batch of this width."""

@@ -12,6 +12,7 @@ from jcmab._version import __version__
 from jcmab.core import checks
 from jcmab.core.errors import InputError
 from jcmab.core.programs import digest, entry_point
+from jcmab.engine.backends import checked_backend
 from jcmab.engine.curves import MAX_HORIZON, checkpoint_rounds
 from jcmab.engine.instances import Instances
 from jcmab.engine.loop import Loop
@@ -45,6 +46,7 @@ def simulate(
     checkpoints: Any = None,
     record: Any = (),
     baseline: str = "optimum",
+    backend: str | None = None,
     resume: bool | str | os.PathLike[str] = True,
     shard: tuple[int, int] | None = None,
     progress: bool | None = None,
@@ -66,6 +68,8 @@ def simulate(
             or a `Recorder`. With "actions" or "played", every round is recorded by default.
         baseline: What `regret` is measured against: the "optimum", or the answer of the "oracle"
             for the true means.
+        backend: "kernel" compiles a run to one native function, and "xla" leaves it to XLA. By
+            default a CPU takes a kernel wherever the program allows one.
         resume: Whether a long simulation saves its progress, so that the same call goes on after
             an interruption. Progress is kept in the user's cache folder until the call returns,
             or in the folder given here until you delete it.
@@ -73,7 +77,7 @@ def simulate(
         progress: Whether to show a bar; by default on long work in a terminal or notebook.
         devices: By default, all local ones.
         tile: The number of runs in one batch; by default it follows the device.
-        unroll: The number of rounds in one pass of the compiled loop, for accelerators.
+        unroll: The number of rounds in one pass of XLA's loop, for accelerators.
         compiler_options: Further options for XLA.
 
     Returns:
@@ -96,6 +100,7 @@ def simulate(
     check_labels(problems, settings, recorders)
     rounds = checkpoint_rounds(horizon, checkpoints, recorders)
     hardware = Hardware.of(devices)
+    backend = checked_backend(backend, hardware.platform)
     shard = _checked_shard(shard, runs)
     own_runs = _share(range(runs), shard[0] - 1, shard[1])
     by_process = [_share(own_runs, i, jax.process_count()) for i in range(jax.process_count())]
@@ -113,7 +118,9 @@ def simulate(
             groups.add(number, setting.label, ready)
         for policy, members in groups.found.values():
             loop = Loop.of(instances, policy, seed_words(seed), recorders, unroll)
-            jobs.append(Job(loop, instances, place, members, local_runs, rounds, hardware, options))
+            jobs.append(
+                Job(loop, instances, place, members, local_runs, rounds, hardware, options, backend)
+            )
     results = Results(jobs, len(settings), len(own_runs))
     for job in jobs:
         job.plan(tile)
@@ -143,6 +150,7 @@ def simulate(
         "runs": runs,
         "seed": str(seed),
         "baseline": baseline,
+        "backend": ", ".join(sorted({str(job.backend) for job in jobs})),
         "experiment": text,
         "jcmab_version": __version__,
         "jax_version": jax.__version__,

@@ -2,6 +2,7 @@
 
 import importlib
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import partial
@@ -53,7 +54,7 @@ class Runner:
         for number, job in enumerate(self._jobs):
             batches = range(job.num_batches)
             self._unplayed[number] = {b for b in batches if (number, b) not in self._finished}
-        steps = self._steps(min(workers, _MOST_COMPILED_AHEAD))
+        steps = self._steps(workers)
         try:
             with bar, ThreadPoolExecutor(workers) as pool:
                 try:
@@ -106,8 +107,9 @@ class Runner:
             if key.code == job.fingerprint and key.width % len(job.hardware.devices) == 0:
                 job.width = key.width
 
-    def _steps(self, ahead: int) -> Iterator[Callable[[], Any]]:
-        """All the work in order. Jobs compile `ahead` at a time, so that several cores compile."""
+    def _steps(self, workers: int) -> Iterator[Callable[[], Any]]:
+        """All the work in order. A few jobs compile at a time, so that several cores compile."""
+        ahead = min(workers, _MOST_COMPILED_AHEAD)
         numbers = [number for number, batches in self._unplayed.items() if batches]
         for place, number in enumerate(numbers):
             job = self._jobs[number]
@@ -118,8 +120,19 @@ class Runner:
             if place == 0:
                 # Import xarray while XLA compiles, as the import takes half a second.
                 yield partial(importlib.import_module, "xarray")
-            for batch in sorted(self._unplayed[number]):
-                yield partial(self._play, number, batch)
+            batches = sorted(self._unplayed[number])
+            # Batches that do not divide among the workers take turns, so that none is left idle.
+            spare = len(batches) % workers if len(batches) > workers else 0
+            alone = len(batches) - (spare and spare + workers)
+            for batch in batches[:alone]:
+                yield partial(self._play, number, deque([self._batch(number, batch)]))
+            if turns := deque(self._batch(number, batch) for batch in batches[alone:]):
+                for waiting in turns:
+                    waiting.longest_stretch = -(-int(job.rounds[-1]) // (2 * workers))
+                yield from [partial(self._play, number, turns)] * workers
+
+    def _batch(self, job: int, number: int) -> Batch:
+        return self._resumed.pop((job, number), None) or Batch(self._jobs[job], number)
 
     @standard_settings()
     def _work(self, steps: Iterator[Callable[[], Any]]) -> None:
@@ -130,9 +143,13 @@ class Runner:
                 return
             step()
 
-    def _play(self, job: int, number: int) -> None:
-        batch = self._resumed.pop((job, number), None) or Batch(self._jobs[job], number)
-        while not batch.is_finished and not self._stopping.is_set():
+    def _play(self, job: int, turns: deque[Batch]) -> None:
+        """Play a stretch of whichever batch has waited longest, until none waits."""
+        while not self._stopping.is_set():
+            try:
+                batch = turns.popleft()
+            except IndexError:
+                return
             before = batch.played
             batch.advance()
             with self._lock:
@@ -142,10 +159,12 @@ class Runner:
                     self._key(job, batch), batch.fields(), finished=batch.is_finished
                 )
                 self._journal.save_if_due()
-        if batch.is_finished:
+            if not batch.is_finished:
+                turns.append(batch)
+                continue
             self._collect(batch)
             with self._lock:
-                self._unplayed[job].remove(number)
+                self._unplayed[job].remove(batch.number)
                 if not self._unplayed[job]:
                     batch.job.release()
 

@@ -79,6 +79,8 @@ def merge(shards: Iterable[xr.Dataset | str | os.PathLike[str]]) -> xr.Dataset:
             for name in ("horizon", "runs", "seed", "experiment", "jcmab_version")
             if result.attrs[name] != first.attrs[name]
         ]
+        if result.attrs.get("backend") != first.attrs.get("backend"):
+            differences.append("back end")
         if result.attrs.get("code") != first.attrs.get("code"):
             differences.append("code, as JAX traced it")
         if not result.attrs["shard"].endswith(f"/{count}"):

@@ -14,13 +14,15 @@ from scripts.figures.experiments import ROOT, example
 PAGE = (ROOT / "docs" / "reproductions.md").read_text(encoding="utf-8")
 
 
-def measure(name, policy, setting, runs, table=None):
+def measure(name, policy, setting, runs, table=None, backend=None):
     """The row of one claim. `table` replaces the policy that it is about."""
     claim = next(c for c in published.CLAIMS if c[:3] == (name, policy, setting))
     whole = example(name, runs=runs, **({"policies": {policy: table}} if table else {}))
     problem = whole.problems.parts[whole.problems.points.index(setting)]
     only = Sweep({key: [label] for key, label in setting.items()}, [problem])
-    result = Experiment(only, {policy: whole.families[policy]}, whole.options).run(checkpoints=1)
+    result = Experiment(only, {policy: whole.families[policy]}, whole.options).run(
+        checkpoints=1, backend=backend
+    )
     return published.regret_row(claim, result)
 
 
@@ -34,8 +36,9 @@ def measure(name, policy, setting, runs, table=None):
         ("published_cascade", "CascadeUCB1", {"K": "2"}, 32),
     ],
 )
-def test_a_published_regret_is_met(name, policy, setting, runs):
-    row = measure(name, policy, setting, runs)
+@pytest.mark.parametrize("backend", ["kernel", "xla"])
+def test_a_published_regret_is_met(name, policy, setting, runs, backend):
+    row = measure(name, policy, setting, runs, backend=backend)
     assert row.standard_error < row.tolerance * row.published / 3
     assert row.is_met, row
 

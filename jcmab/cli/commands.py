@@ -56,6 +56,9 @@ def run(
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Do only part I of N, counting from 1.")
     ] = None,
+    backend: Annotated[
+        str | None, Option(metavar="NAME", help="kernel or xla; by default it is chosen for you.")
+    ] = None,
     distributed: Annotated[
         bool, Option("--distributed", help="Share the work among the processes of a cluster job.")
     ] = False,
@@ -79,7 +82,7 @@ def run(
 
         if distributed or (coordinator, process, processes) != (None, None, None):
             devices.join_cluster(coordinator, process, processes)
-        running.run(path, out, _given(runs=runs, horizon=horizon, seed=seed), shard)
+        running.run(path, out, _given(runs=runs, horizon=horizon, seed=seed), shard, backend)
 
 
 @app.command()

@@ -26,7 +26,13 @@ class _Plan(NamedTuple):
     is_finished: bool = False
 
 
-def run(path: Path, out: Path | None, overrides: dict[str, Any], shard_text: str | None) -> None:
+def run(
+    path: Path,
+    out: Path | None,
+    overrides: dict[str, Any],
+    shard_text: str | None,
+    backend: str | None,
+) -> None:
     """Run the experiment in `path`, or one shard of it, and write its output."""
     shard = _parse_shard(shard_text)
     name = folder.RESULT if shard is None else f"shard-{shard[0]}-of-{shard[1]}.nc"
@@ -48,7 +54,7 @@ def run(path: Path, out: Path | None, overrides: dict[str, Any], shard_text: str
             _announce(experiment, plan, device, is_resumed=any(checkpoints.glob("*/*.npz")))
         if not plan.is_finished:
             with compilation_cache.enabled():
-                result = experiment.run(resume=checkpoints, shard=shard)
+                result = experiment.run(resume=checkpoints, shard=shard, backend=backend)
         if not is_writer or result is None:
             return
         if not plan.is_finished:

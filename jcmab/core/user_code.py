@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -27,7 +28,12 @@ def is_ours(kind: Any) -> bool:
 
 def holds_user_code(tree: Any) -> bool:
     """Whether `tree` holds anything but plain data and jcmab's own classes and functions."""
-    layout = tree if isinstance(tree, jax.tree_util.PyTreeDef) else jax.tree.structure(tree)
+    is_layout = isinstance(tree, jax.tree_util.PyTreeDef)
+    return _has_foreign_nodes(tree if is_layout else jax.tree.structure(tree))
+
+
+@lru_cache(maxsize=32)
+def _has_foreign_nodes(layout: Any) -> bool:
     return _is_foreign(jax.tree.unflatten(layout, [None] * layout.num_leaves))
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 import matplotlib
 
 import jcmab as jc
+from jcmab.core.errors import unknown_name
+from jcmab.engine.backends import BACKENDS
 from scripts.figures import published
 from scripts.figures.applications import applications, gamma
 from scripts.figures.experiments import ROOT, Results
@@ -24,7 +26,7 @@ NAMES = [*FIGURES, "table"]
 def main() -> int:
     """The exit status is 1 if a published number is missed."""
     options = _options()
-    results = Results(options.reuse)
+    results = Results(options.reuse, options.backend)
     names = options.names or NAMES
     for name in filter(FIGURES.__contains__, names):
         path = ROOT / "figures" / f"{name}.png"
@@ -48,10 +50,11 @@ def _options() -> argparse.Namespace:
     parser.add_argument(
         "--nethept", type=Path, metavar="FILE", help="NetHEPT's edge list, for the table's last row"
     )
+    parser.add_argument("--backend", choices=BACKENDS, help="by default, chosen for each loop")
     options = parser.parse_args()
     for name in options.names:
         if name not in NAMES:
-            parser.error(str(jc.errors.unknown_name("figure", name, NAMES)))
+            parser.error(str(unknown_name("figure", name, NAMES)))
     if options.nethept and not options.nethept.is_file():
         parser.error(f"There is no file {options.nethept}.")
     return options

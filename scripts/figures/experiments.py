@@ -30,8 +30,8 @@ def only_problem(name: str) -> jc.Problem:
 class Results:
     """Runs each experiment once. With `reuse`, the results of an earlier command count too."""
 
-    def __init__(self, reuse: bool):
-        self._reuse = reuse
+    def __init__(self, reuse: bool, backend: str | None):
+        self._reuse, self._backend = reuse, backend
         self._fresh: set[Path] = set()
 
     def __call__(self, name: str, **overrides: Any) -> xr.Dataset:
@@ -41,6 +41,6 @@ class Results:
         if path not in self._fresh and not (self._reuse and path.exists()):
             print(f"Running {name}", file=sys.stderr)
             _KEPT.mkdir(parents=True, exist_ok=True)
-            jc.save(experiment.run(), path)
+            jc.save(experiment.run(backend=self._backend), path)
             self._fresh.add(path)
         return jc.load(path)

@@ -28,8 +28,15 @@ class Replay(jc.outcomes.Outcomes):
 
 
 def played(structure, policy, table, *, means=None, support=(0.0, 1.0), oracle=None, seed=0):
-    """The arms that `policy` plays in each round of `table`, as a (rounds, arms) mask."""
-    problem = jc.Problem(structure, Replay(table, means, support), oracle)
-    rounds = len(table)
-    result = jc.rollout(problem, policy, rounds, 1, seed, checkpoints=rounds, record="played")
-    return np.asarray(result["played"][0])
+    """The arms that `policy` plays in each round of `table`, as a (rounds, arms) mask.
+
+    Both back ends must play them.
+    """
+    problem, rounds = jc.Problem(structure, Replay(table, means, support), oracle), len(table)
+    options = {"checkpoints": rounds, "record": "played"}
+    kernel, xla = (
+        np.asarray(jc.rollout(problem, policy, rounds, 1, seed, backend=b, **options)["played"][0])
+        for b in ("kernel", "xla")
+    )
+    np.testing.assert_array_equal(kernel, xla)
+    return xla

@@ -112,7 +112,7 @@ def elementwise(graph: Graph, function: Callable[..., Node], *operands: Value) -
     spread = [x if x.shape == shape else np.broadcast_to(entries(x), shape) for x in operands]
     if size < _FEWEST_ROWS or all(map(is_constant, operands)):
         graph.spend(size)
-        rows = zip(*(entries(x).flat for x in spread), strict=True)
+        rows = zip(*(entries(x).flat for x in spread), strict=True) if operands else [()]
         return of_nodes([function(*row) for row in rows], shape)
     formulas = [_formula(graph, x) for x in spread]
     depth = max(formula.region.depth for formula in formulas)

@@ -48,11 +48,13 @@ def reduction(combine: Combine, graph: Graph, eqn: Any, operand: Value) -> Value
 def general_reduction(evaluate: Any, graph: Graph, eqn: Any, *operands: Value) -> list[Value]:
     """The rule of `lax.reduce`."""
     count, axes = len(operands) // 2, eqn.params["dimensions"]
+    results = []
+    for columns in zip(*(lines(operand, axes) for operand in operands[:count]), strict=True):
+        terms = [operands[count:], *zip(*(map(arrays.filled, x) for x in columns), strict=True)]
+        totals = pairwise(lambda a, b: evaluate(graph, eqn.params["jaxpr"], *a, *b), terms)
+        results.append([entries(total).item() for total in totals])
     shape = eqn.outvars[0].aval.shape
-    columns = [zip(*lines(operand, axes), strict=True) for operand in operands[:count]]
-    terms = [[arrays.of_nodes(x, shape) for x in term] for term in zip(*columns, strict=True)]
-    start = [np.broadcast_to(entries(x), shape) for x in operands[count:]]
-    return pairwise(lambda a, b: evaluate(graph, eqn.params["jaxpr"], *a, *b), [start, *terms])
+    return [arrays.of_nodes(nodes, shape) for nodes in zip(*results, strict=True)]
 
 
 def cumulative(combine: Combine, graph: Graph, eqn: Any, operand: Value) -> Value:

@@ -5,11 +5,15 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from jax.extend.core import jaxprs_in_params
 
 from jcmab.compiler import arrays, indexing
 from jcmab.compiler.arrays import Value, as_table, elementwise, entries, of_table
 from jcmab.compiler.graph import Graph, Node
 from jcmab.compiler.operations import BOOL, INDEX
+
+_MOST_UNROLLED_TRIPS = 32
+_MOST_UNROLLED_STEPS = 20_000
 
 Evaluate = Callable[..., list[Value]]
 """Takes a graph, a jaxpr and its operands."""
@@ -88,8 +92,15 @@ def while_loop(evaluate: Evaluate, graph: Graph, eqn: Any, *operands: Value) -> 
     return _repeat(graph, operands[end:], step)[0]
 
 
+def _has_loop(jaxpr: Any) -> bool:
+    return any(
+        eqn.primitive.name in ("while", "scan") or any(map(_has_loop, jaxprs_in_params(eqn.params)))
+        for eqn in jaxpr.eqns
+    )
+
+
 def scan(evaluate: Evaluate, graph: Graph, eqn: Any, *operands: Value) -> list[Value]:
-    """The rule of `lax.scan`, which stays a loop whatever its `unroll`."""
+    """The rule of `lax.scan`, which is written out if that is short, whatever its `unroll`."""
     params, trips = eqn.params, eqn.params["length"]
     if "ft_in" in params:  # From jax 0.11.
         fixed, carried, _ = map(len, params["ft_in"].unpack())
@@ -100,11 +111,26 @@ def scan(evaluate: Evaluate, graph: Graph, eqn: Any, *operands: Value) -> list[V
     if not trips:
         return [*first, *(np.empty(shape, object) for shape in shapes)]
 
-    def step(carry: list[Value], keep: Any) -> tuple[Node, list[Value]]:
-        count = entries(carry[0]).item()
+    def visit(count: Node, carry: Sequence[Value]) -> tuple[Node, list[Value]]:
         trip = trips - 1 - count if params["reverse"] else count
         slices = [indexing.read(graph, x, _places(graph, trip, x.shape[1:])) for x in stacked]
-        results = evaluate(graph, params["jaxpr"], *operands[:fixed], *carry[1:], *slices)
+        return trip, evaluate(graph, params["jaxpr"], *operands[:fixed], *carry, *slices)
+
+    if trips <= _MOST_UNROLLED_TRIPS and not _has_loop(params["jaxpr"]):
+        carry, kept, before = list(first), [], graph.steps
+        for count in range(trips):
+            results = visit(graph.constant(count, INDEX), carry)[1]
+            if (graph.steps - before) * trips > _MOST_UNROLLED_STEPS * (count + 1):
+                break
+            carry = results[:carried]
+            kept.append(map(entries, results[carried:]))
+        else:
+            ordered = kept[::-1] if params["reverse"] else kept
+            return [*carry, *map(np.stack, zip(*ordered, strict=True))]
+
+    def step(carry: list[Value], keep: Any) -> tuple[Node, list[Value]]:
+        count = entries(carry[0]).item()
+        trip, results = visit(count, carry[1:])
         for result in results[carried:]:
             keep(result, trip, trips)
         return count < trips, [arrays.filled(count + 1), *results[:carried]]

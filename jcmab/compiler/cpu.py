@@ -37,18 +37,14 @@ def native_lanes() -> int:
     return 16 if _features().get("avx512f") else 8 if _features().get("avx2") else 4
 
 
-SPANS = 4
-OPT = 1
-
-
 def target(lanes: int) -> Target:
     """How to play `lanes` runs at a time. A lone run fills the vectors with its rows."""
-    return Target(lanes, rows=native_lanes() if lanes == 1 else 1, spans=SPANS)
+    return Target(lanes, rows=native_lanes() if lanes == 1 else 1, spans=4)
 
 
 def _machine() -> Any:
     features, target = _features().flatten(), llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(llvm.get_host_cpu_name(), features, opt=OPT, jit=True)
+    return target.create_target_machine(llvm.get_host_cpu_name(), features, opt=2, jit=True)
 
 
 @cache
@@ -57,7 +53,8 @@ def _engine() -> Any:
 
 
 def _field(name: str, type: str, base: str, offset: int) -> str:
-    return f"{name}.at = getelementptr i8, ptr {base}, i64 {offset}\n{name} = load {type}, ptr {name}.at"
+    address = f"{name}.at = getelementptr i8, ptr {base}, i64 {offset}"
+    return f"{address}\n{name} = load {type}, ptr {name}.at"
 
 
 def _handler(name: str, function: Function, lanes: int, num_inputs: int) -> str:

@@ -113,12 +113,12 @@ class Graph:
     def __init__(self) -> None:
         self.root = self.region = self.branch = Region(self, 0)
         self._known: dict[Any, Node] = {}
-        self._steps = 0
+        self.steps = 0
 
     def spend(self, steps: int) -> None:
         """Count work, so that a program that is far too large is refused early."""
-        self._steps += steps
-        if self._steps > _MOST_STEPS:
+        self.steps += steps
+        if self.steps > _MOST_STEPS:
             raise Unsupported("The program is too large for one kernel.")
 
     @contextmanager

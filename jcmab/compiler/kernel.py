@@ -1,7 +1,7 @@
 """A compiled run as a JAX operation on batches of runs."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -21,7 +21,7 @@ from jcmab.compiler.program import Program
 from jcmab.core.errors import InputError
 from jcmab.core.tracing import collector_paused
 
-LANES = (1, 2, 4, 8, 16, 32)
+LANES = (1, 2, 4, 8, 16)
 
 
 class Kernel:
@@ -45,7 +45,8 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[[Any, Any], Any], shared: PyTree, own: PyTree):
-        leaves, self._structure = jax.tree.flatten(jax.eval_shape(lambda *x: x, shared, own))
+        self._structure: Any = jax.tree.structure((shared, own))
+        leaves = jax.eval_shape(lambda x: x, jax.tree.leaves((shared, own)))
         self._shapes = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves]
         self._num_shared = len(jax.tree.leaves(shared))
         if self._num_shared == len(leaves):
@@ -84,8 +85,8 @@ class Kernel:
                     f"{shape}, not {given.dtype} of shape {given.shape}."
                 )
         results = _play.bind(*map(_words, leaves), code=self._code, lanes=lanes)
-        likes, structure = jax.tree.flatten(self.result_shapes)
-        return structure.unflatten(map(_restored, results, likes))
+        likes, layout = jax.tree.flatten(self.result_shapes)
+        return jax.tree.unflatten(layout, map(_restored, results, likes))
 
     @property
     def size(self) -> int:
@@ -142,7 +143,7 @@ class _Code:
         results = [jax.ShapeDtypeStruct((runs, *x.shape), x.dtype) for x in self.results]
         return [*results, jax.ShapeDtypeStruct(scratch, np.uint8)]
 
-    def on_cpu(self, *operands: Array, lanes: int | None) -> list[Array]:
+    def on_cpu(self, *operands: Array, lanes: int | None) -> Sequence[Array]:
         lanes = lanes or cpu.native_lanes()
         if lanes not in self._targets:
             function = emit(self.program, cpu.target(lanes))
@@ -151,7 +152,7 @@ class _Code:
         name, scratch = self._targets[lanes]
         return jax.ffi.ffi_call(name, self._buffers(len(operands[-1]), (scratch,)))(*operands)[:-1]
 
-    def on_gpu(self, *operands: Array, lanes: int | None) -> list[Array]:
+    def on_gpu(self, *operands: Array, lanes: int | None) -> Sequence[Array]:
         runs = len(operands[-1])
         buffers = self._buffers(runs, (runs, self.for_one_thread.scratch_bytes + 1))
         if not runs:
@@ -192,7 +193,7 @@ def _batched(operands: Any, axes: Any, *, code: _Code, lanes: int | None) -> tup
     return results, [0] * len(results)
 
 
-def _lowering(method: Callable[..., list[Array]]) -> Any:
+def _lowering(method: Callable[..., Sequence[Array]]) -> Any:
     return mlir.lower_fun(lambda *x, code, lanes: method(code, *x, lanes=lanes))
 
 

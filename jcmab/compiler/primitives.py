@@ -1,6 +1,7 @@
 """The table of JAX's primitives that a kernel has, and the walk through a jaxpr that uses it."""
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -33,7 +34,7 @@ def is_key(array: Any) -> bool:
 def check(jaxpr: Any) -> None:
     """Refuse a jaxpr with a primitive, a type or a size that a kernel lacks, before any work."""
     waiting, seen = [getattr(jaxpr, "jaxpr", jaxpr)], set()
-    avals = set()
+    avals: set[Any] = set()
     while waiting:
         jaxpr = waiting.pop()
         if id(jaxpr) in seen:
@@ -136,7 +137,7 @@ def _broadcast(graph: Graph, eqn: Any, x: Value) -> Value:
     )
 
 
-def _slice(x: np.ndarray, starts: Any, limits: Any, strides: Any) -> np.ndarray:
+def _slice(x: Any, starts: Any, limits: Any, strides: Any) -> np.ndarray:
     return x[(*map(slice, starts, limits, strides or [1] * x.ndim), ...)]
 
 
@@ -195,10 +196,11 @@ def _generator(method: str, *names: str) -> Rule:
 
         avals = [var.aval for var in eqn.invars]
         batch = np.broadcast_shapes(*(aval.shape for aval in avals))
-        values = [np.broadcast_to(entries(x), batch) for x in operands]
+        values: list[Value] = [np.broadcast_to(entries(x), batch) for x in operands]
         shapes = [jax.ShapeDtypeStruct(batch, aval.dtype) for aval in avals]
         if is_key(avals[0]):
-            values[0], shapes[0] = key_words(graph, values[0]), np.zeros((*batch, 2), WORD)
+            values[0] = key_words(graph, values[0])
+            shapes[0] = jax.ShapeDtypeStruct((*batch, 2), WORD)
         for _ in batch:
             on_one = jax.vmap(on_one)
         jaxpr = jax.make_jaxpr(on_one)(*shapes)
@@ -211,7 +213,7 @@ def _generator(method: str, *names: str) -> Rule:
 
 _COMBINE: dict[str, axes.Combine] = {"sum": scalars.add, "prod": Node.__mul__}
 _COMBINE |= {"max": Node.max, "min": Node.min}
-_BITWISE: dict[str, axes.Combine] = {"and": Node.__and__, "or": Node.__or__, "xor": Node.__xor__}
+_BITWISE: dict[str, axes.Combine] = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 
 RULES: dict[str, Rule] = {
     # Arithmetic
@@ -312,4 +314,5 @@ RULES: dict[str, Rule] = {
     "custom_vjp_call": _called("call_jaxpr"),
     "custom_vmap_call": _called("call"),
     **dict.fromkeys(("copy", "stop_gradient", "optimization_barrier", "random_clone"), _same),
+    "device_put": _same,
 }

@@ -13,7 +13,7 @@ from jcmab.compiler.graph import Graph, Node, Unsupported, in_order, row_steps
 from jcmab.compiler.operations import BOOL
 
 _MOST_NODES = 50_000
-"""Bounds LLVM's time, and the stack that it can spill to: at most one vector for each node."""
+"""Bounds LLVM's time, and the registers that it spills to the stack. Tables are on the heap."""
 _MOST_ENTRIES = 2**21
 _BYTE = np.dtype(np.uint8)
 

@@ -70,7 +70,8 @@ def test_on_several_devices_and_from_the_persistent_cache(tmp_path):
 import jax, numpy as np
 from jcmab.compiler import Kernel
 jax.config.update("jax_num_cpu_devices", 2)
-kernel, x = Kernel(lambda n, x: (x * n).sum(), 0, np.zeros(3, np.int32)), np.arange(18).reshape(6, 3)
+x = np.arange(18).reshape(6, 3)
+kernel = Kernel(lambda n, x: (x * n).sum(), 0, x[0])
 mesh = jax.sharding.Mesh(jax.devices(), "runs")
 for check in (True, False):
     specs = dict(in_specs=(jax.P(), jax.P("runs")), out_specs=jax.P("runs"))

@@ -101,6 +101,10 @@ def test_shapes():
             jnp.tile(x, (2, 1, 2)),
             lax.broadcast_in_dim(x[:, :1, 0], (2, 5, 3), (0, 2))
             * lax.broadcasted_iota("int32", (2, 5, 3), 1),
+            lax.gather(
+                x[0, 0], np.zeros((2, 0), int), lax.GatherDimensionNumbers((1,), (), ()), (3,)
+            ),
+            jax.device_put(x),
             lax.select_n(x % 3, x, x + 1, x * 2),
             lax.stop_gradient(jax.checkpoint(jnp.copy)(x)),
             lax.bitcast_convert_type(x, jnp.uint32),

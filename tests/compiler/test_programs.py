@@ -46,8 +46,9 @@ def random_steps(seed, pool, depth):
             case 8 | 9:
                 pool += lax.fori_loop(0, b[0] % 4, lambda i, x, a=a: body(x, a + i), carry)
             case 10:
+                items = jnp.resize(b, rng.choice([3, 40]))
                 last, stacked = lax.scan(
-                    lambda x, y, a=a: (body(x, a + y), x[0]), carry, b[:3], reverse=inner < 0.5
+                    lambda x, y, a=a: (body(x, a + y), x[0]), carry, items, reverse=inner < 0.5
                 )
                 pool += [*last, stacked[c[0] % 3]]
             case 11:

@@ -63,11 +63,12 @@ def test_a_users_class_is_named_and_never_taken_for_ours():
         through_json(CUCB(), [jc.policies.CUCB])
 
 
-def test_functions_differ_by_code_and_captured_values():
+def test_functions_differ_by_name_and_captured_values():
+    """What their code does is told apart by its trace, in the result's `code`."""
     def scaled(factor):
         return lambda t: factor * t
 
-    functions = [scaled(2), scaled(3), lambda t: t + 1, lambda t: t + 2, functools.partial(max, 1)]
+    functions = [scaled(2), scaled(3), lambda t: t + 1, functools.partial(max, 1)]
     assert len({json.dumps(describe(function)) for function in functions}) == len(functions)
     assert describe(scaled(2)) == describe(scaled(2))
 

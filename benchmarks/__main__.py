@@ -18,7 +18,9 @@ SUITES = {
     for suite in (
         against_yardstick.standard,
         against_yardstick.sizes,
-        against_yardstick.runs,
+        against_yardstick.few,
+        against_yardstick.one,
+        against_yardstick.many,
         features.policies,
         features.scaling,
         features.theory,

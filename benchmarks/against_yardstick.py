@@ -25,11 +25,12 @@ def compare(name: str, case: Case) -> Comparison:
     """Time one case. Both regrets are measured against jcmab's optimum."""
     load, problem, policy = workloads.build(name, case)
     runs, horizon = case.runs or load.runs, case.horizon or load.horizon
-    simulate, rewards = jc.simulate, {}
+    simulate, rewards, facts = jc.simulate, {}, {}
 
     def ours() -> float:
         result = simulate(problem, policy, horizon, runs)
         rewards["jcmab"] = result["reward"].values[0, 0, :, -1]
+        facts.update(result.attrs)
         return result["optimum"].item()
 
     def theirs() -> None:
@@ -42,6 +43,7 @@ def compare(name: str, case: Case) -> Comparison:
     row = {
         "workload": name,
         "case": case.label,
+        "back end": facts["backend"],
         "runs x rounds": f"{runs:,} x {horizon:,}",
         "M rounds/s": f"{runs * horizon / our_seconds / 1e6:.3g}",
         "yardstick": f"{runs * horizon / their_seconds / 1e6:.3g}",
@@ -86,6 +88,16 @@ def sizes(names: Sequence[str]) -> None:
     report("Other sizes", names, workloads.OTHER_SIZES.__getitem__)
 
 
-def runs(names: Sequence[str]) -> None:
-    """Each workload with 1, 20 and 10,000 runs."""
-    report("Numbers of runs", names, workloads.run_counts)
+def few(names: Sequence[str]) -> None:
+    """Each workload with 20 runs, as papers have."""
+    report("20 runs", names, lambda name: [workloads.with_runs(name, 20)])
+
+
+def one(names: Sequence[str]) -> None:
+    """Each workload with a single run."""
+    report("One run", names, lambda name: [workloads.with_runs(name, 1)])
+
+
+def many(names: Sequence[str]) -> None:
+    """Each workload with 10,000 short runs."""
+    report("10,000 runs", names, lambda name: [workloads.with_runs(name, 10_000)])

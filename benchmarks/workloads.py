@@ -55,16 +55,12 @@ OTHER_SIZES = {
 }
 
 
-def run_counts(name: str) -> list[Case]:
-    """The standard instance with 1, 20 and 10,000 runs, for a few seconds of work each."""
+def with_runs(name: str, runs: int) -> Case:
+    """The standard instance with this many runs, for at most a few seconds of work."""
     load = yardstick.WORKLOADS[name]()
-    few = load.horizon // 4 if name == "influence" else load.horizon * 10
-    many = max(load.runs * load.horizon // 10_000, 3)
-    return [
-        Case("1 run", {}, 1, few),
-        Case("20 runs", {}, 20, few),
-        Case("10,000 runs", {}, 10_000, many),
-    ]
+    longest = load.horizon // 4 if name == "influence" else load.horizon * 10
+    horizon = longest if runs <= load.runs else max(load.runs * load.horizon // runs, 3)
+    return Case("standard", {}, runs, horizon)
 
 
 def build(name: str, case: Case = STANDARD) -> tuple[yardstick.Workload, Any, Any]:

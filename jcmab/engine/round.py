@@ -8,6 +8,7 @@ import jax
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from jcmab.core.errors import InputError
+from jcmab.core.tracing import standard_settings
 from jcmab.core.user_code import ADVICE, place_of
 from jcmab.engine.streams import RoundKeys
 from jcmab.feedback.observations import Draw, Feedback
@@ -45,6 +46,7 @@ class BrokenStep(InputError):
     """A step of a policy returned something that the next step cannot take."""
 
 
+@standard_settings()
 def play_round(
     policy: Policy,
     task: Task,

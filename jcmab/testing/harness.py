@@ -1,6 +1,5 @@
 """What the checks share: running a part as the engine does, and judging its actions."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,8 +11,9 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jcmab.core import checks
 from jcmab.core.errors import InputError
 from jcmab.core.precision import single_precision
+from jcmab.core.programs import calls_back
 from jcmab.core.subclasses import is_unchanged
-from jcmab.core.tracing import with_own_constants
+from jcmab.core.tracing import no_earlier_traces, with_own_constants
 from jcmab.structures.base import Action, Structure
 
 LISTING_LIMIT = 10_000
@@ -70,7 +70,8 @@ def run_purely(
 
         batched = jax.jit(with_own_constants(jax.vmap(one_run, (None, 0, *[0] * len(per_run)))))
         try:
-            return batched.lower(shared, keys[0], *per_run)
+            with no_earlier_traces():
+                return batched.lower(shared, keys[0], *per_run)
         except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
             raise CheckFailed(
                 f"{type(part).__name__} cannot be compiled. Use jax.numpy in place of NumPy, "
@@ -80,8 +81,9 @@ def run_purely(
 
     first, second = lower(), lower()
     text = first.as_text()
-    calls_back = re.search(r"custom_call @\w*callback", text)
-    require(not calls_back, part, "calls back into Python. Write its steps with jax.numpy alone.")
+    require(
+        not calls_back(text), part, "calls back into Python. Write its steps with jax.numpy alone."
+    )
     program = first.compile(_QUICK_COMPILE)
     result = jax.device_get(program(shared, keys[0], *per_run))
     if second.as_text() != text:

@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jcmab import random
+from jcmab.core.programs import entry_point
 from jcmab.oracles import Oracle
 from jcmab.structures.base import Action, Structure, signed
 from jcmab.testing.harness import (
@@ -29,6 +30,7 @@ _TOLERANCE = 1e-5
 _ALL_TIED, _UNSEEN, _FINITE = 0, 1, slice(2, None)
 
 
+@entry_point
 def check_oracle(
     oracle: Oracle, structure: Structure, *, random_ties: bool = True, seed: int = 0
 ) -> None:

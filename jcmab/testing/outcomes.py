@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jcmab.core import checks
+from jcmab.core.programs import entry_point
 from jcmab.outcomes import Outcomes
 from jcmab.testing.harness import require, require_kind, run_purely
 
@@ -16,6 +17,7 @@ _STANDARD_ERRORS = 6
 _CORRELATED_ARMS = 256
 
 
+@entry_point
 def check_outcomes(outcomes: Outcomes, *, horizon: int = 1000, seed: int = 0) -> None:
     """Draw 8,192 rounds, and raise `CheckFailed` unless the outcomes keep their promises.
 

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from jcmab import random
 from jcmab.core import checks
 from jcmab.core.errors import InputError
+from jcmab.core.programs import entry_point
 from jcmab.core.user_code import ADVICE
 from jcmab.engine.rollout import prepared
 from jcmab.engine.round import BrokenStep, play_round
@@ -35,6 +36,7 @@ from jcmab.testing.harness import (
 _RUNS = 4
 
 
+@entry_point
 def check_policy(
     policy: Policy, problem: Problem | None = None, *, horizon: int = 60, seed: int = 0
 ) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jcmab import lanes
+from jcmab.core.programs import entry_point
 from jcmab.structures import Feedback
 from jcmab.structures.base import Action, Structure
 from jcmab.testing.harness import (
@@ -27,6 +28,7 @@ _TOLERANCE = 1e-5
 _FOR_ARM, _FOR_CLUSTER = 1, 2
 
 
+@entry_point
 def check_structure(structure: Structure, *, seed: int = 0) -> None:
     """Try random actions, and raise `CheckFailed` unless the structure keeps its promises.
 

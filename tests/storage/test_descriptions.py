@@ -65,6 +65,7 @@ def test_a_users_class_is_named_and_never_taken_for_ours():
 
 def test_functions_differ_by_name_and_captured_values():
     """What their code does is told apart by its trace, in the result's `code`."""
+
     def scaled(factor):
         return lambda t: factor * t
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from jcmab.compiler.operations import BOOL, INDEX, LONG, OPERATIONS
 
-_ALIGNMENT = 64
+ALIGNMENT = 64
+_LONGEST_BLOCK = 500
 _LARGEST_PRIVATE_TABLE = 1024
 
 
@@ -64,7 +65,7 @@ class Assembly:
         self.globals: dict[str, None] = {}
         self.entry: list[str] = []
         self.lines: list[str] = []
-        self.scratch_bytes = 0
+        self.scratch_bytes = self._block_start = 0
         self._private, self._block, self._numbers = private, "%entry", count()
 
     def fresh(self) -> str:
@@ -127,7 +128,7 @@ class Assembly:
         else:
             self.entry.append(f"{name} = getelementptr i8, ptr %scratch, i64 {self.scratch_bytes}")
             size = (rows + 1) * type.lanes * type.stored.dtype.itemsize
-            self.scratch_bytes += size + -size % _ALIGNMENT
+            self.scratch_bytes += size + -size % ALIGNMENT
         return Register(name, type)
 
     def constants(self, dtype: np.dtype, values: list[Any]) -> Register:
@@ -181,11 +182,18 @@ class Assembly:
             suffix, options = self._scattered(value.type)
             code = self.intrinsic("void", f"masked.scatter.{suffix}", value, address, *options)
         self.lines.append(code)
+        self.end_long_block()
 
     def label(self, block: str) -> None:
         """Begin a block."""
         self.lines.append(f"{block[1:]}:")
-        self._block = block
+        self._block, self._block_start = block, len(self.lines)
+
+    def end_long_block(self) -> None:
+        """LLVM's time grows with the square of a block's length, so cut one by a needless test."""
+        if len(self.lines) - self._block_start > _LONGEST_BLOCK:
+            has_runs = self.assign(Type(BOOL), "icmp slt i64 %first, %runs")
+            self.go_on_if_any(has_runs, "%exit")
 
     def jump(self, block: str) -> None:
         """End a block by going to another."""

@@ -12,9 +12,9 @@ from typing import Any
 import jax
 import llvmlite.binding as llvm
 
+from jcmab.compiler.assembly import ALIGNMENT
 from jcmab.compiler.emit import Function, Target
 
-SCRATCH_ALIGNMENT = 64
 # Offsets in bytes into the structures of XLA's `ffi/api/c_api.h`, whose layout is stable.
 _EXTENSION, _ARGUMENTS, _RESULTS = 8, 72, 112  # XLA_FFI_CallFrame
 _DATA, _DIMENSIONS = 24, 40  # XLA_FFI_Buffer
@@ -91,7 +91,7 @@ def _handler(name: str, function: Function, lanes: int, num_inputs: int) -> str:
         "%runs = load i64, ptr %dimensions",
         f"%address = ptrtoint ptr %data{function.num_buffers} to i64",
         "%negated = sub i64 0, %address",
-        f"%gap = and i64 %negated, {SCRATCH_ALIGNMENT - 1}",
+        f"%gap = and i64 %negated, {ALIGNMENT - 1}",
         f"%scratch = getelementptr i8, ptr %data{function.num_buffers}, i64 %gap",
         "br label %test",
         "test:",

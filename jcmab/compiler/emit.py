@@ -42,7 +42,8 @@ def emit(program: Program, target: Target) -> Function:
     count = len(program.inputs) + len(program.outputs)
     buffers = "".join(f", ptr %buffer{n}" for n in range(count))
     head = f"define internal void @play(ptr noalias %scratch, i64 %first, i64 %runs{buffers}) #0 {{"
-    lines = [*code.globals, head, "entry:", *code.entry, *code.lines, "ret void", "}", ""]
+    tail = "br label %exit\nexit:\nret void\n}\n"
+    lines = [*code.globals, head, "entry:", *code.entry, *code.lines, tail]
     return Function("\n".join(lines), count, code.scratch_bytes)
 
 
@@ -98,6 +99,7 @@ class _Emitter:
     def compute(self, roots: Iterable[Node]) -> None:
         for node in in_order(roots, self.program.needs, self.done):
             self.done[node] = self.write(node)
+            self.code.end_long_block()
 
     def write(self, node: Node) -> Register:
         return getattr(self, f"on_{node.op}", self.on_operation)(node)

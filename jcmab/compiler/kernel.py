@@ -14,6 +14,7 @@ from jax.interpreters import batching, mlir
 from jaxtyping import Array, PyTree
 
 from jcmab.compiler import cpu, cuda
+from jcmab.compiler.assembly import ALIGNMENT
 from jcmab.compiler.emit import Function, emit
 from jcmab.compiler.graph import Unsupported
 from jcmab.compiler.primitives import is_key
@@ -148,7 +149,7 @@ class _Code:
         if lanes not in self._targets:
             function = emit(self.program, cpu.target(lanes))
             name = cpu.register(function, lanes, len(operands))
-            self._targets[lanes] = name, function.scratch_bytes + cpu.SCRATCH_ALIGNMENT
+            self._targets[lanes] = name, function.scratch_bytes + ALIGNMENT
         name, scratch = self._targets[lanes]
         return jax.ffi.ffi_call(name, self._buffers(len(operands[-1]), (scratch,)))(*operands)[:-1]
 

@@ -42,7 +42,7 @@ class Program:
                 self.users[source].append(node)
         self.varying = set(in_order(self.inputs[num_shared:], self.users.__getitem__))
         self._outside: dict[Node, list[Node]] = {}
-        self.size = sum(node.op != "constant" for node in nodes)
+        self.size = sum(map(_instructions, nodes))
         if self.size > _MOST_NODES or sum(node.size for node in nodes) > _MOST_ENTRIES:
             raise Unsupported("The program is too large for one kernel.")
 
@@ -72,6 +72,12 @@ class Program:
 
 def _cast(graph: Graph, value: Value, dtype: np.dtype) -> Value:
     return elementwise(graph, lambda x: x.cast(dtype), value)
+
+
+def _instructions(node: Node) -> int:
+    if node.op == "table":
+        return 0 if all(arg.op == "constant" for arg in node.args) else node.size
+    return node.op != "constant"
 
 
 def _sources(node: Node) -> Sequence[Node]:

@@ -10,7 +10,7 @@ import numpy as np
 from jcmab.compiler.operations import BOOL, INDEX, LONG, OPERATIONS
 
 ALIGNMENT = 64
-_LONGEST_BLOCK = 500
+_LONGEST_BLOCK = 1500
 _LARGEST_PRIVATE_TABLE = 1024
 
 

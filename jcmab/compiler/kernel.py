@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import Primitive
+from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import batching, mlir
 from jaxtyping import Array, PyTree
 
@@ -63,6 +63,8 @@ class Kernel:
             jaxpr = jax.make_jaxpr(on_words)(*words)
             if any(isinstance(constant, jax.core.Tracer) for constant in jaxpr.consts):
                 raise Unsupported("The function closes over a traced value. Pass it as shared.")
+            if jaxpr.is_high:  # It has primitives that JAX first expands into plainer ones.
+                jaxpr = jax.jit(jaxpr_as_fun(jaxpr)).trace(*words).lojax.jaxpr
             self._code = _Code(Program(jaxpr, self._num_shared), jaxpr.out_avals)
 
     def __call__(self, shared: PyTree, own: PyTree, *, lanes: int | None = None) -> PyTree:

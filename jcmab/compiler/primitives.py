@@ -194,6 +194,8 @@ def _generator(method: str, *names: str) -> Rule:
         def on_one(*args: Any) -> Any:
             return getattr(threefry_prng_impl, method)(*args, *(eqn.params[x] for x in names))
 
+        if len(eqn.outvars) > 1:
+            raise Unsupported("A kernel draws only one stream of random bits from a key.")
         avals = [var.aval for var in eqn.invars]
         batch = np.broadcast_shapes(*(aval.shape for aval in avals))
         values: list[Value] = [np.broadcast_to(entries(x), batch) for x in operands]
@@ -206,7 +208,8 @@ def _generator(method: str, *names: str) -> Rule:
         jaxpr = jax.make_jaxpr(on_one)(*shapes)
         check(jaxpr)
         [result] = evaluate(graph, jaxpr, *values)
-        return join_keys(graph, result) if is_key(eqn.outvars[0].aval) else result
+        result = join_keys(graph, result) if is_key(eqn.outvars[0].aval) else result
+        return [result] if eqn.primitive.multiple_results else result
 
     return rule
 
@@ -235,7 +238,7 @@ RULES: dict[str, Rule] = {
     # Elementary functions
     "rsqrt": _each(lambda x: 1 / x.apply("sqrt")),
     "exp": _each(elementary.exp),
-    "exp2": _each(lambda x: elementary.exp(x * math.log(2))),
+    "exp2": _each(lambda x: elementary.power(x.like(2), x)),
     "expm1": _each(elementary.expm1),
     "log": _each(elementary.log),
     "log1p": _each(elementary.log1p),

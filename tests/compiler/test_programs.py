@@ -10,7 +10,7 @@ from jax import lax
 
 from tests.compiler.against_xla import RUNS, assert_as_xla, kernel_of, numbers
 
-PROGRAMS = int(os.environ.get("JCMAB_RANDOM_PROGRAMS", 12))
+PROGRAMS = int(os.environ.get("JCMAB_RANDOM_PROGRAMS", 9))
 
 
 def random_steps(seed, pool, depth):

@@ -190,7 +190,7 @@ def _counters(graph: Graph, eqn: Any) -> list[Value]:
 def _generator(method: str, *names: str) -> Rule:
     """The rule that traces a method of JAX's own generator, which works on the words of one key."""
 
-    def rule(graph: Graph, eqn: Any, *operands: Value) -> Value:
+    def rule(graph: Graph, eqn: Any, *operands: Value) -> Value | list[Value]:
         def on_one(*args: Any) -> Any:
             return getattr(threefry_prng_impl, method)(*args, *(eqn.params[x] for x in names))
 

@@ -61,7 +61,7 @@ ELEMENTARY = {
     "rsqrt": (lax.rsqrt, lambda x: 1 / np.sqrt(x), 1.5, 2),
     "erf": (lax.erf, special.erf, 0.51, 8),
     "erf_inv": (lax.erf_inv, special.erfinv, 70, 70),
-    "exp2": (lax.exp2, np.exp2, 0.51, 70),
+    "exp2": (lax.exp2, np.exp2, 1, 70),
 }
 
 

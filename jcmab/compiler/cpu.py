@@ -5,6 +5,7 @@ The code of a kernel is made once in a process and stays, as XLA cannot forget a
 
 import ctypes
 import hashlib
+import os
 import threading
 from functools import cache
 from typing import Any
@@ -29,7 +30,13 @@ _registered: set[str] = set()
 def _features() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.get_host_cpu_features()
+    features = llvm.get_host_cpu_features()
+    # The flag that keeps XLA from wider vectors holds for kernels too.
+    if "--xla_cpu_max_isa=AVX2" in os.environ.get("XLA_FLAGS", ""):
+        features.update(
+            {name: False for name in features if name.startswith(("avx512", "avx10", "evex"))}
+        )
+    return features
 
 
 def native_lanes() -> int:

@@ -60,6 +60,8 @@ class _Emitter:
         self.done: dict[Node, Register] = {}
         self.kept: dict[Node, Register] = {}
         """The tables in which earlier loops over rows left steps of their formulas."""
+        self.overwriting: set[Node] = set()
+        """The updates of a cell that nothing else reads, which need no copy."""
         self.active = number(True, BOOL)
         """The lanes that take the present branch or trip of a loop."""
         # Lanes past the last run repeat it.
@@ -185,8 +187,10 @@ class _Emitter:
             yield starts, width
 
     def on_update(self, node: Node) -> Register:
-        table = self.allocate(node)
-        self.copy(table, self.done[node.args[0]], node.size)
+        table = self.done[node.args[0]]
+        if node not in self.overwriting:
+            table = self.allocate(node)
+            self.copy(table, self.done[node.args[0]], node.size)
         self.update(table, node)
         return table
 
@@ -249,19 +253,31 @@ class _Emitter:
             if condition.type.lanes > 1:
                 condition = mask = self.active = code.operate("and", BOOL, condition, self.active)
             code.go_on_if_any(condition, end)
-            # A cell that is only updated need not be copied, unless the update is read too.
-            in_place = {
+            updated = {
                 cell: table
                 for cell, table in writes.items()
                 if table.op == "update" and table.args[0] is cell and not mask
-                if len(self.program.users[table]) == 1
                 if not any(arg in block.writes for arg in table.args[1:])
             }
-            copied = {cell: table for cell, table in writes.items() if cell not in in_place}
-            self.compute([*copied.values(), *(x for t in in_place.values() for x in t.args)])
-            for cell, table in in_place.items():
+            # An update needs no copy if it comes before all reads of the cell, or after them all.
+            users = self.program.users
+            early = {
+                cell: table for cell, table in updated.items() if self.is_overwritten(cell, block)
+            }
+            late = {c: t for c, t in updated.items() if c not in early and len(users[t]) == 1}
+            copied = {c: t for c, t in writes.items() if c not in early and c not in late}
+            self.overwriting.update(early.values())
+            self.compute([*early.values(), *copied.values()])
+            self.compute(x for table in late.values() for x in table.args)
+            for cell, table in late.items():
                 self.update(self.done[cell], table)
             for cell, table in copied.items():
                 self.copy(self.done[cell], self.done[table], cell.size, mask)
         code.jump(following)
         code.label(end)
+
+    def is_overwritten(self, cell: Node, block: Block) -> bool:
+        """Whether only its own update reads `cell` in `block`, and the loop's test does not."""
+        table = block.writes[cell]
+        readers = {user for user in self.program.users[cell] if user.op != "result"}
+        return readers == {table} and table not in self.done

@@ -14,6 +14,8 @@ from jcmab.core.programs import digest
 from jcmab.engine.loop import Lane, Loop, RunState
 
 BACKENDS = ("kernel", "xla")
+_LARGEST_STATE = 2**15
+"""A kernel copies a run's state at each checkpoint, and is fast only while that fits the cache."""
 _MOST_STOPS = 256
 _READINGS_BYTES = 2**16
 """What one stretch may hand back for each run, unless a single reading is larger."""
@@ -82,8 +84,10 @@ class StretchKernel:
     """
 
     def __init__(self, tables: Tables, loop: Loop, lanes: Lane, state: RunState, stops: int):
-        from jcmab.compiler import Kernel
+        from jcmab.compiler import Kernel, Unsupported
 
+        if size_in_bytes(state) > _LARGEST_STATE * lanes.run.shape[0]:
+            raise Unsupported(f"A run's state takes over {_LARGEST_STATE:,} bytes.")
         leaves, loop_layout = jax.tree.flatten(loop)
         own, own_layout = jax.tree.flatten((lanes, state))
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from jax import lax
 
+from jcmab.compiler.emit import Target, emit
 from tests.compiler.against_xla import RUNS, assert_as_xla, kernel_of, numbers
 
 PROGRAMS = int(os.environ.get("JCMAB_RANDOM_PROGRAMS", 9))
@@ -97,6 +98,21 @@ def test_carries_may_swap_and_be_read_after_their_update():
         return lax.fori_loop(0, trips, body, (x, x + 1, x + 2, x % 12, x % 7))
 
     assert_as_xla(function, np.int32(5), numbers(0, "int32", RUNS, 12))
+
+
+def test_a_ring_is_written_and_read_without_a_copy():
+    def function(trips, x):
+        def body(i, carry):
+            ring = carry[0].at[i % 100].set(carry[1] * 3 + i)
+            return ring, ring[(i + 1) % 100] + ring[i % 100]
+
+        return lax.fori_loop(0, trips, body, (x, x[0]))
+
+    own = numbers(0, "int32", RUNS, 100)
+    assert_as_xla(function, np.int32(250), own)
+    # The argument and the loop's carry, and no third table of that size.
+    scratch = emit(kernel_of(function, np.int32(0), own)._code.program, Target(16, 1, 1))[2]
+    assert scratch < 3 * 100 * 16 * 4
 
 
 def test_long_and_empty_scans():

@@ -60,7 +60,9 @@ def test_the_program_hardly_grows_with_the_phases_and_keeps_its_branch(kind):
         phases = [Bernoulli(means) for means in np.random.default_rng(0).random((count, 2, 4))]
         outcomes = kind(phases, np.arange(1 + (kind is Switching), count + 1))
         problem = jc.Problem(jc.structures.Subset(4, 2), outcomes)
-        run = jax.jit(lambda problem: jc.rollout(problem, jc.policies.Uniform(), 10, 3))
+        run = jax.jit(
+            lambda problem: jc.rollout(problem, jc.policies.Uniform(), 10, 3, backend="xla")
+        )
         return run.lower(problem).as_text()
 
     few, many = program(3), program(500)

@@ -91,7 +91,7 @@ def test_history_is_compact_and_absent_when_nothing_is_forgotten():
 def test_a_round_does_not_copy_the_history(kind):
     problem = jc.Problem(Subset(6, 2), kind(np.full(6, 0.5)))
     policy = SlidingWindowCUCB(776, variance=1 if kind is jc.outcomes.Gaussian else None)
-    run = jax.jit(lambda problem: jc.rollout(problem, policy, 5000, 16)["regret"])
+    run = jax.jit(lambda problem: jc.rollout(problem, policy, 5000, 16, backend="xla")["regret"])
     computations = run.lower(problem).compile().as_text().split("\n\n")
     inner = [text for text in computations if "777," in text and " while(" not in text]
     assert any("dynamic-update-slice" in text for text in inner)

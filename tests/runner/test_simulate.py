@@ -65,7 +65,7 @@ def test_new_values_compile_nothing_and_a_sweep_compiles_once(caplog):
         return [r.getMessage() for r in caplog.records if r.getMessage().startswith("Compiling")]
 
     first = compilations(top_two(), jc.sweep(zeta, c=[2, 3, 4.5]), 57, 4, 0)
-    assert sum("play_stretch" in message for message in first) == 1
+    assert sum("flat_stretch" in message for message in first) == 1
     other_values = jc.sweep(zeta, c=[np.float32(1.5), 7, 8.0])
     assert compilations(top_two((1 - MEANS).astype(np.float32)), other_values, 57, 4, 2**40) == []
 

@@ -14,7 +14,7 @@ from jcmab.core.programs import digest
 from jcmab.engine.loop import Lane, Loop, RunState
 
 BACKENDS = ("kernel", "xla")
-_LARGEST_STATE = 2**15
+_LARGEST_STATE = 2**14
 """A kernel copies a run's state at each checkpoint, and is fast only while that fits the cache."""
 _MOST_STOPS = 256
 _READINGS_BYTES = 2**16

@@ -72,6 +72,7 @@ def play_round(
     if not isinstance(answer, tuple | list) or len(answer) != 2:
         raise _broken(policy, "select", "must return (state, action) from select")
     selected, action = answer
+    _require_same_state(policy, "select", selected, state)
     if like is not None and (found := _layout(action, "kind")) != (wanted := _layout(like, "kind")):
         problem = f"gives a malformed action: it is {found}, but should be {wanted}"
         raise _broken(policy, "select", problem)
@@ -81,12 +82,7 @@ def play_round(
     # These outcomes have had the origin taken off already.
     seen = dataclasses.replace(task, origin=None).scaled(feedback)
     after = policy.update(task, selected, keys.update, t, seen)
-    if (found := _layout(after, "name")) != (wanted := _layout(state, "name")):
-        step = "update" if _layout(selected, "name") == wanted else "select"
-        problem = (
-            f"changes the layout of its state in {step}: it is {found}, but should be {wanted}"
-        )
-        raise _broken(policy, step, problem)
+    _require_same_state(policy, "update", after, state)
 
     played = Round(
         t, policy, state, selected, action, feedback, drawn, means, None, keys.scoring, after
@@ -100,6 +96,12 @@ def _in_users_units(played: Round, origin: Float[Array, ""]) -> Round:
         draw=lambda arms: played.draw(arms) + origin,
         means=played.means + origin,
     )
+
+
+def _require_same_state(policy: Policy, step: str, after: Any, before: Any) -> None:
+    if (found := _layout(after, "name")) != (wanted := _layout(before, "name")):
+        problem = f"changes the layout of its state in {step}: it is {found}, but should be {wanted}"
+        raise _broken(policy, step, problem)
 
 
 def _layout(tree: Any, detail: str) -> Any:

@@ -95,7 +95,6 @@ def _play(horizon: int, shared: tuple[Problem, Policy], key: PRNGKeyArray) -> An
         except BrokenStep as error:
             raise CheckFailed(str(error).removesuffix(f" {ADVICE}")) from None
         selected, action, updated = played.selected, played.action, played.after
-        require_layout(policy, selected, state, "changes the layout of its state in select")
         require_layout(policy, action, like, "gives a malformed action")
         feedback = task.scaled(played.feedback)
         update = partial(policy.update, task, selected, keys.update, t)

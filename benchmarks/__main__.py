@@ -26,6 +26,7 @@ SUITES = {
         features.theory,
         features.commands,
         accelerator.accelerator,
+        accelerator.kernel,
     )
 }
 
@@ -35,14 +36,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         "scripts/benchmark",
         description="\n".join(f"{name:12}{suite.__doc__}" for name, suite in SUITES.items())
-        + f"\n{'all':12}Every suite but accelerator.\n\nWorkloads: {', '.join(workloads.NAMES)}",
+        + f"\n{'all':12}All but the last two.\n\nWorkloads: {', '.join(workloads.NAMES)}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("words", nargs="*", metavar="SUITE_OR_WORKLOAD", help="default: standard")
     words = parser.parse_args().words
     if unknown := set(words) - {*SUITES, "all", *workloads.NAMES}:
         parser.error(f"no suite or workload is called {unknown.pop()}; see --help")
-    suites = list(SUITES)[:-1] if "all" in words else [word for word in words if word in SUITES]
+    suites = list(SUITES)[:-2] if "all" in words else [word for word in words if word in SUITES]
     names = [word for word in words if word in workloads.NAMES] or workloads.NAMES
     print(
         f"{Hardware.of(None).name}, {platform.machine()}, Python {platform.python_version()}, "

@@ -17,6 +17,7 @@ from jaxtyping import Array, Int, PRNGKeyArray, Shaped, UInt32
 
 from jcmab.core import checks
 from jcmab.core.errors import InputError
+from jcmab.core.platforms import is_tracing_for_cpu
 from jcmab.core.tracing import standard_settings
 from jcmab.lanes import addresses
 
@@ -134,9 +135,16 @@ def _batch_into_lanes(on_lanes: Callable[..., Any]) -> Callable[..., Any]:
     return _batch_as_lanes(on_lanes, merged)
 
 
-@jax.custom_jvp
+def _hint_for_cpu(identity: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """`identity` on a CPU, and nothing elsewhere: on a GPU it would only add kernels."""
+    hint = jax.custom_jvp(identity)
+    hint.defjvp(lambda primals, tangents: (primals[0], tangents[0]))
+    return wraps(identity)(lambda x: hint(x) if is_tracing_for_cpu() else jnp.asarray(x))
+
+
+@_hint_for_cpu
 def settle(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
-    """`x`, computed once however often it is read.
+    """`x`, computed once on a CPU however often it is read.
 
     XLA repeats a chain of cheap operations, such as a hash, for every element that it is broadcast
     to, and jax 0.10 ignores `optimization_barrier` there. XLA never repeats a division, so this
@@ -149,7 +157,7 @@ def settle(x: Shaped[Array, "*shape"]) -> Shaped[Array, "*shape"]:
     return lax.div(x, ((bits | 1) & 1).astype(x.dtype))
 
 
-@jax.custom_jvp
+@_hint_for_cpu
 def store(x: Shaped[Array, "rows *rest"]) -> Shaped[Array, "rows *rest"]:
     """Numbers `x` in memory, for a gather or scatter, into which XLA would fuse even `settle`.
 
@@ -157,10 +165,6 @@ def store(x: Shaped[Array, "rows *rest"]) -> Shaped[Array, "rows *rest"]:
     """
     bits = settle(lax.bitcast_convert_type(x, f"uint{8 * x.dtype.itemsize}"))
     return lax.bitcast_convert_type(bits * ((bits[:1] | 1) & 1), x.dtype)
-
-
-for _identity in (settle, store):
-    _identity.defjvp(lambda primals, tangents: (primals[0], tangents[0]))
 
 
 def fold(

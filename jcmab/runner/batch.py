@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Array, Shaped
 
 from jcmab.engine.faults import first_faulty, refusal, run_name
 from jcmab.runner.jobs import Job
@@ -12,6 +13,8 @@ from jcmab.storage.checkpoints import Fields, Misfit
 
 _SECONDS_PER_CALL = 0.25
 """Short enough for Ctrl-C and the progress bar, long enough that calls cost nothing."""
+_FETCHED_WHOLE_BYTES = 2**22
+"""Smaller readings are not worth compiling a slice for."""
 
 
 class Batch:
@@ -41,7 +44,7 @@ class Batch:
         """Play the next stretch."""
         job, first = self.job, self._recorded
         job.program.compiled()
-        self._lanes = self._lanes or job.lanes(self.number)
+        self._lanes = self._lanes or jax.device_put(job.lanes(self.number), job.program.by_lane)
         ahead = job.rounds[first : first + job.stops_per_call]
         until = min(self.played + min(job.rounds_per_call, self.longest_stretch), int(ahead[-1]))
         stops = np.full(job.stops_per_call, until, np.int32)
@@ -51,14 +54,20 @@ class Batch:
             self.state, readings, finals = job.play(self._lanes, self.state, self.played, stops)
         self._refuse_faults()
         stretch, self.played = until - self.played, until
-        for name, values in readings.items():
-            self.readings[name][:, first : self._recorded] = np.asarray(values)[
-                :, : self._recorded - first
-            ]
+        if reached := self._recorded - first:
+            for name, values in readings.items():
+                self.readings[name][:, first : self._recorded] = self._fetch(values, reached)
         if self.is_finished:
             self.finals = jax.device_get(finals)
         pace = _SECONDS_PER_CALL * stretch / (time.perf_counter() - began)
         job.rounds_per_call = int(np.clip(pace, 1, 16 * max(stretch, job.rounds_per_call)))
+
+    def _fetch(self, readings: Shaped[Array, "lanes stops *rest"], reached: int) -> np.ndarray:
+        """The readings at the first `reached` stops, on the host."""
+        if self.job.hardware.platform != "cpu" and readings.nbytes > _FETCHED_WHOLE_BYTES:
+            # Each length of slice is compiled, so only powers of two are used.
+            readings = readings[:, : 1 << (reached - 1).bit_length()]
+        return np.asarray(readings)[:, :reached]
 
     def _refuse_faults(self) -> None:
         job, faults = self.job, self.state.fault

@@ -13,6 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
 from jcmab.core.parts import essential_layout
+from jcmab.core.platforms import tracing_for
 from jcmab.core.programs import Recent, digest, program_key
 from jcmab.core.tracing import Trace, collector_paused, with_own_constants
 from jcmab.core.user_code import tracing_user_code
@@ -101,10 +102,10 @@ class Program:
         code: UserCode | None,
         kernel: StretchKernel | None,
     ):
-        self._arguments, self._code, self._kernel = arguments, code, kernel
+        self._arguments, self._code, self.kernel = arguments, code, kernel
         self._mesh = Mesh(np.array(devices), ("lanes",))
         self._options = compiler_options(devices[0].platform) | options
-        self.shared = NamedSharding(self._mesh, _SHARED)
+        self.shared, self.by_lane = (NamedSharding(self._mesh, x) for x in (_SHARED, _BY_LANE))
         is_alone = code is not None and code.blocks_threads and devices[0].platform == "cpu"
         self.turn: Any = _THREAD_POOL if is_alone and not kernel else nullcontext()
         """Hold this while the program runs."""
@@ -128,9 +129,9 @@ class Program:
         layouts = list(map(jax.tree.structure, arguments))
 
         def flat_stretch(*leaves: list[Array]) -> list[Array]:
-            if self._kernel:
+            if self.kernel:
                 loop, lanes, state, (played,), (stops,) = leaves
-                return self._kernel(loop, lanes, state, played, stops)
+                return self.kernel(loop, lanes, state, played, stops)
             return jax.tree.leaves(Loop.play_stretch(*map(jax.tree.unflatten, layouts, leaves)))
 
         function, mesh = with_own_constants(flat_stretch), self._mesh
@@ -144,7 +145,8 @@ class Program:
             out_shardings=NamedSharding(mesh, _BY_LANE),
             compiler_options=self._options,
         )
-        with tracing_user_code() if self._code else nullcontext():
+        platform = mesh.devices[0].platform
+        with tracing_for(platform), tracing_user_code() if self._code else nullcontext():
             return jitted.lower(*map(jax.tree.leaves, arguments))
 
 

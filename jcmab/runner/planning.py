@@ -46,6 +46,11 @@ class Hardware:
         return max(1, usable_cores() // len(self.devices)) if self.platform == "cpu" else 1
 
     @property
+    def compilers(self) -> int:
+        """How many programs compile at once. An accelerator leaves all cores free for that."""
+        return self.workers if self.platform == "cpu" else usable_cores()
+
+    @property
     def name(self) -> str:
         """The devices in words."""
         count = f"{len(self.devices)} x " if len(self.devices) > 1 else ""

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,7 @@ from jcmab.engine.scoring import BASELINES
 from jcmab.engine.streams import seed_words
 from jcmab.problem import Problem, checked_problem
 from jcmab.runner import hosts
-from jcmab.runner.jobs import Groups, Job
+from jcmab.runner.jobs import Groups, Job, Member
 from jcmab.runner.planning import Hardware
 from jcmab.runner.results import Results, check_labels
 from jcmab.runner.sweeps import Setting, Sweep, policy_settings
@@ -106,21 +107,9 @@ def simulate(
     by_process = [_share(own_runs, i, jax.process_count()) for i in range(jax.process_count())]
     local_runs = by_process[jax.process_index()]
 
-    jobs = []
-    for place, one in enumerate(problems.parts):
-        _check_concrete(checked_problem(one))
-        if one.outcomes.num_instances != problems.parts[0].outcomes.num_instances:
-            raise InputError("The problems of a sweep must all have the same number of instances.")
-        instances = Instances(one, baseline, horizon)
-        groups = Groups(instances)
-        for number, setting in enumerate(settings):
-            _check_concrete(ready := prepared(one, setting.policy, recorders, horizon))
-            groups.add(number, setting.label, ready)
-        for policy, members in groups.found.values():
-            loop = Loop.of(instances, policy, seed_words(seed), recorders, unroll)
-            jobs.append(
-                Job(loop, instances, place, members, local_runs, rounds, hardware, options, backend)
-            )
+    common = local_runs, rounds, hardware, options, backend
+    loops = loops_of(problems, settings, recorders, horizon, seed, baseline, unroll)
+    jobs = [Job(*loop, *common) for loop in loops]
     results = Results(jobs, len(settings), len(own_runs))
     for job in jobs:
         job.plan(tile)
@@ -162,6 +151,30 @@ def simulate(
     if journal and resume is True:
         journal.discard()
     return dataset
+
+
+def loops_of(
+    problems: Sweep,
+    settings: list[Setting],
+    recorders: tuple[Recorder, ...],
+    horizon: int,
+    seed: int = 0,
+    baseline: str = "optimum",
+    unroll: int = 1,
+) -> Iterator[tuple[Loop, Instances, int, list[Member]]]:
+    """The first fields of each `Job`: one for each problem and group of policies."""
+    for place, one in enumerate(problems.parts):
+        _check_concrete(checked_problem(one))
+        if one.outcomes.num_instances != problems.parts[0].outcomes.num_instances:
+            raise InputError("The problems of a sweep must all have the same number of instances.")
+        instances = Instances(one, baseline, horizon)
+        groups = Groups(instances)
+        for number, setting in enumerate(settings):
+            _check_concrete(ready := prepared(one, setting.policy, recorders, horizon))
+            groups.add(number, setting.label, ready)
+        for policy, members in groups.found.values():
+            loop = Loop.of(instances, policy, seed_words(seed), recorders, unroll)
+            yield loop, instances, place, members
 
 
 def _checked_shard(shard: Any, runs: int) -> tuple[int, int]:

@@ -109,14 +109,16 @@ class Runner:
 
     def _steps(self, workers: int) -> Iterator[Callable[[], Any]]:
         """All the work in order. A few jobs compile at a time, so that several cores compile."""
-        ahead = min(workers, _MOST_COMPILED_AHEAD)
+        ahead = min(self._jobs[0].hardware.compilers, _MOST_COMPILED_AHEAD)
         numbers = [number for number, batches in self._unplayed.items() if batches]
         for place, number in enumerate(numbers):
             job = self._jobs[number]
-            if place % ahead == 0:
-                for coming in numbers[place : place + ahead]:
-                    yield self._jobs[coming].program.compiled
-            yield partial(getattr, job.instances, "optimum")
+            coming = numbers[place : place + ahead] if place % ahead == 0 else []
+            first = [self._jobs[other].program.compiled for other in coming]
+            first += [partial(getattr, job.instances, "optimum")]
+            # An accelerator has one worker, which would take these in turn.
+            yield from first if ahead <= workers else [partial(_side_by_side, first)]
+            del first  # It would keep finished jobs' executables alive.
             if place == 0:
                 # Import xarray while XLA compiles, as the import takes half a second.
                 yield partial(importlib.import_module, "xarray")
@@ -170,3 +172,9 @@ class Runner:
 
     def _key(self, number: int, batch: Batch) -> BatchKey:
         return BatchKey(number, batch.job.width, batch.job.fingerprint, batch.number)
+
+
+def _side_by_side(steps: list[Callable[[], Any]]) -> None:
+    with ThreadPoolExecutor(len(steps)) as pool:
+        for running in [pool.submit(standard_settings()(step)) for step in steps]:
+            running.result()

@@ -107,9 +107,8 @@ def simulate(
     by_process = [_share(own_runs, i, jax.process_count()) for i in range(jax.process_count())]
     local_runs = by_process[jax.process_index()]
 
-    common = local_runs, rounds, hardware, options, backend
     loops = loops_of(problems, settings, recorders, horizon, seed, baseline, unroll)
-    jobs = [Job(*loop, *common) for loop in loops]
+    jobs = [Job(*loop, local_runs, rounds, hardware, options, backend) for loop in loops]
     results = Results(jobs, len(settings), len(own_runs))
     for job in jobs:
         job.plan(tile)

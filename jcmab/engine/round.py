@@ -100,7 +100,9 @@ def _in_users_units(played: Round, origin: Float[Array, ""]) -> Round:
 
 def _require_same_state(policy: Policy, step: str, after: Any, before: Any) -> None:
     if (found := _layout(after, "name")) != (wanted := _layout(before, "name")):
-        problem = f"changes the layout of its state in {step}: it is {found}, but should be {wanted}"
+        problem = (
+            f"changes the layout of its state in {step}: it is {found}, but should be {wanted}"
+        )
         raise _broken(policy, step, problem)
 
 

@@ -44,7 +44,7 @@ class Batch:
         """Play the next stretch."""
         job, first = self.job, self._recorded
         job.program.compiled()
-        self._lanes = self._lanes or jax.device_put(job.lanes(self.number), job.program.by_lane)
+        self._lanes = self._lanes or job.program.placed(job.lanes(self.number), job.program.by_lane)
         ahead = job.rounds[first : first + job.stops_per_call]
         until = min(self.played + min(job.rounds_per_call, self.longest_stretch), int(ahead[-1]))
         stops = np.full(job.stops_per_call, until, np.int32)
@@ -61,6 +61,7 @@ class Batch:
             self.finals = jax.device_get(finals)
         pace = _SECONDS_PER_CALL * stretch / (time.perf_counter() - began)
         job.rounds_per_call = int(np.clip(pace, 1, 16 * max(stretch, job.rounds_per_call)))
+        job.program.slot.pace = job.rounds_per_call
 
     def _fetch(self, readings: Shaped[Array, "lanes stops *rest"], reached: int) -> np.ndarray:
         """The readings at the first `reached` stops, on the host."""

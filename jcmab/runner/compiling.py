@@ -72,6 +72,8 @@ class _Slot:
 
     def __init__(self) -> None:
         self.lock, self.executable = threading.Lock(), None
+        self.pace = 1
+        """The rounds in a stretch that suited it last."""
 
 
 def identity_of(arguments: Any, code: UserCode | None) -> Hashable:
@@ -110,17 +112,22 @@ class Program:
         self.turn: Any = _THREAD_POOL if is_alone and not kernel else nullcontext()
         """Hold this while the program runs."""
         settings = devices, tuple(self._options.items()), kernel and kernel.tables
-        self._slot = _executables.get((identity_of(arguments, code), settings), _Slot)
+        self.slot = _executables.get((identity_of(arguments, code), settings), _Slot)
 
     def __call__(self, *arguments: Any) -> list[Array]:
         """The arrays in the result of `play_stretch`."""
         return self.compiled()(*map(jax.tree.leaves, arguments))
 
+    def placed(self, tree: Any, sharding: NamedSharding) -> Any:
+        """`tree` on the devices, for many stretches. A kernel on one CPU reads little of it."""
+        is_host = self._mesh.size == 1 and self._mesh.devices[0].platform == "cpu"
+        return tree if is_host and self.kernel else jax.device_put(tree, sharding)
+
     def compiled(self) -> Any:
         """The executable. It takes and gives plain lists, so it serves any class of equal code."""
-        with self._slot.lock:
-            self._slot.executable = self._slot.executable or self.lowered().compile()
-        return self._slot.executable
+        with self.slot.lock:
+            self.slot.executable = self.slot.executable or self.lowered().compile()
+        return self.slot.executable
 
     @collector_paused()
     def lowered(self) -> Any:

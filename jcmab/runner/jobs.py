@@ -204,13 +204,14 @@ class Job:
             ) | self.compiler_options
             arguments, devices = self._arguments(self.width), self.hardware.devices
             self._program = Program(arguments, devices, options, self.user_code, kernel)
+            self.rounds_per_call = max(self.rounds_per_call, self._program.slot.pace)
         return self._program
 
     def play(self, lanes: Lane, state: RunState, played: int, stops: np.ndarray) -> Any:
         """The next state, the readings at `stops` and the final readings."""
         program = self.program
         if self._loop_on_devices is None:
-            self._loop_on_devices = jax.device_put(self.loop, program.shared)
+            self._loop_on_devices = program.placed(self.loop, program.shared)
         arrays = program(self._loop_on_devices, lanes, state, np.int32(played), stops)
         return jax.tree.unflatten(jax.tree.structure(self.shapes), jax.block_until_ready(arrays))
 

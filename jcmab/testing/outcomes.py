@@ -22,8 +22,8 @@ def check_outcomes(outcomes: Outcomes, *, horizon: int = 1000, seed: int = 0) ->
     """Draw 8,192 rounds, and raise `CheckFailed` unless the outcomes keep their promises.
 
     `sample` must compile, be pure and agree with `sample_arms`. Draws must keep to `support`,
-    `binary` and `independent`, and average to `means_at` within six standard errors. `stationary`
-    and `changes_at` must announce each change of the means.
+    `binary` and `independent`, and average to `means_at` within six standard errors. `changes_at`
+    must announce each change of the means.
 
     Args:
         outcomes: The outcomes. Of several instances, the first and the last are checked.
@@ -86,11 +86,6 @@ def _check_values(outcomes: Outcomes, seen: dict) -> None:
 def _check_changes(outcomes: Outcomes, seen: dict, rounds: Int[np.ndarray, " draws"]) -> None:
     means = seen["means"]
     require(np.isclose(means[0], outcomes.means), outcomes, "has `means` unlike means_at(1).")
-    require(
-        not outcomes.stationary or means == means[0],
-        outcomes,
-        "has means that change. Set `stationary = False` in the class.",
-    )
     silent = (means != seen["earlier"]).any(axis=1) & ~seen["changes"]
     problem = f"changes its means in round {rounds[silent.argmax()]}, but changes_at is false."
     require(~silent, outcomes, problem)

@@ -63,7 +63,7 @@ def test_a_sweep_compiles_as_it_goes_and_lets_go(monkeypatch):
     executables, alive, compiled = weakref.WeakSet(), [], compiling.Program.compiled
 
     def counted(program):
-        is_new = program._slot.executable is None
+        is_new = program.slot.executable is None
         executables.add(executable := compiled(program))
         if is_new:
             gc.collect()

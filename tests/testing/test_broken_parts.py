@@ -224,7 +224,6 @@ def flipping(self, t):
         ("draws average", {"sample": lambda s, k, t: jc.random.uniform(k, 5) < s.means + 0.04}),
         ("are correlated", {"sample": lambda s, key, t: jc.random.uniform(key) < s.means}),
         ("in sample_arms", {"sample_arms": lambda s, key, t, arms: s.means[arms] > 0.5}),
-        ("stationary = False", {"means_at": flipping}),
         (
             "round 501",
             {"means_at": flipping, "stationary": False, "changes_at": lambda s, t: t == 500},

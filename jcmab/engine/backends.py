@@ -93,8 +93,10 @@ class StretchKernel:
 
         def one_run(shared: Any, own: list[Array]) -> list[Array]:
             others = iter(shared[0])
-            loop = loop_layout.unflatten(next(others) if x is None else x for x in tables.leaves)
-            stretch = loop.play_stretch(*own_layout.unflatten(own), *shared[1:], is_batch=False)
+            merged = [next(others) if table is None else table for table in tables.leaves]
+            loop = jax.tree.unflatten(loop_layout, merged)
+            lane, state = jax.tree.unflatten(own_layout, own)
+            stretch = loop.play_stretch(lane, state, *shared[1:], is_batch=False)
             return jax.tree.leaves(stretch)
 
         shared = tables.others(leaves), np.int32(0), np.zeros(stops, np.int32)

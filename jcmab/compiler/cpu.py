@@ -46,7 +46,7 @@ def native_lanes() -> int:
 
 def target(lanes: int) -> Target:
     """How to play `lanes` runs at a time. A lone run fills the vectors with its rows."""
-    return Target(lanes, rows=native_lanes() if lanes == 1 else 1, spans=4)
+    return Target(lanes, rows=native_lanes() if lanes == 1 else 1, spans=8)
 
 
 def _machine() -> Any:

@@ -11,6 +11,9 @@ from jcmab.compiler.graph import Node, in_order, row_steps
 from jcmab.compiler.operations import BOOL, LONG, conversion
 from jcmab.compiler.program import Program
 
+_LONGEST_SHORT_FORMULA = 64
+"""Half as many rows of a longer one are interleaved, as they would not fit the registers."""
+
 
 class Function(NamedTuple):
     """The text of `@play(scratch, first run, number of runs, *buffers)`.
@@ -31,7 +34,7 @@ class Target(NamedTuple):
     rows: int
     """How many rows of one run a vector holds. This or `lanes` is 1."""
     spans: int
-    """How many vectors a loop over rows works on at a time."""
+    """How many vectors a loop over rows works on at a time, at most."""
     has_private_memory: bool = False
 
 
@@ -149,7 +152,7 @@ class _Emitter:
         for step in steps[:-1]:
             if not _is_plain(step) and not within.issuperset(self.program.users[step]):
                 tables[step] = code.allocate(self.type(step), node.size)
-        with self.scope(), self.sweep(node.size) as (rows, width):
+        with self.scope(), self.sweep(node.size, len(steps)) as (rows, width):
             values: list[dict[Node, Register]] = [{} for _ in rows]
             for step, (row, own) in product(steps, zip(rows, values, strict=True)):
                 if _is_plain(step):
@@ -166,7 +169,7 @@ class _Emitter:
         return tables[formula]
 
     @contextmanager
-    def sweep(self, size: int) -> Iterator[tuple[list[Register], int]]:
+    def sweep(self, size: int, steps: int = 1) -> Iterator[tuple[list[Register], int]]:
         """A loop whose every trip has some spans of rows: their starts, and their width.
 
         One row's steps wait for each other, so those of several are interleaved. Spans past the
@@ -174,7 +177,8 @@ class _Emitter:
         """
         code, width = self.code, min(self.target.rows, 1 << max(size.bit_length() - 1, 0))
         spans = -(-size // width)
-        trips = -(-spans // self.target.spans)
+        most = self.target.spans if steps <= _LONGEST_SHORT_FORMULA else -(-self.target.spans // 2)
+        trips = -(-spans // most)
         together = -(-spans // max(trips, 1))
         with code.counting(trips) as trip:
             first = code.operate("mul", LONG, trip, number(together * width, LONG))

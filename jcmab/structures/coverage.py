@@ -22,7 +22,7 @@ from jcmab.structures.smoothness import Power
 if TYPE_CHECKING:
     from jcmab.oracles import Oracle
 
-_ARMS_A_SLOT = 8
+_ARMS_A_SLOT = 4
 """Drawing one listed arm takes as long as drawing this many in a pass over all."""
 
 

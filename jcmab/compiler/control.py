@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,8 +87,15 @@ def while_loop(evaluate: Evaluate, graph: Graph, eqn: Any, *operands: Value) -> 
 
     def step(carry: list[Value], _: Any) -> tuple[Node, list[Value]]:
         [goes_on] = evaluate(graph, eqn.params["cond_jaxpr"], *operands[:middle], *carry)
-        carry = evaluate(graph, eqn.params["body_jaxpr"], *operands[middle:end], *carry)
-        return entries(goes_on).item(), carry
+        following = evaluate(graph, eqn.params["body_jaxpr"], *operands[middle:end], *carry)
+        if not goes_on.shape:
+            return entries(goes_on).item(), following
+        # Under `vmap` each row has its own test, and keeps its values once that fails.
+        anyone = reduce(Node.__or__, entries(goes_on).flat, graph.constant(False, BOOL))
+        for place, (new, old) in enumerate(zip(following, carry, strict=True)):
+            rows = goes_on.reshape((*goes_on.shape, *[1] * (len(new.shape) - len(goes_on.shape))))
+            following[place] = elementwise(graph, Node.choose, rows, new, old)
+        return anyone, following
 
     return _repeat(graph, operands[end:], step)[0]
 

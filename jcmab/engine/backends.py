@@ -128,6 +128,11 @@ def kernel_or_reason(make: Callable[[], StretchKernel]) -> StretchKernel | str:
         return make()
     except Unsupported as reason:
         return str(reason)
+    except InputError:
+        raise
+    except Exception as error:
+        # XLA may well run it. If the fault is in the program, XLA's trace raises it again.
+        return f"Building it failed with {type(error).__name__}: {error}."
 
 
 def no_kernel(reason: str) -> InputError:

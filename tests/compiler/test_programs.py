@@ -3,6 +3,7 @@
 import os
 import random
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -113,6 +114,15 @@ def test_a_ring_is_written_and_read_without_a_copy():
     # The argument and the loop's carry, and no third table of that size.
     scratch = emit(kernel_of(function, np.int32(0), own)._code.program, Target(16, 1, 1))[2]
     assert scratch < 3 * 100 * 16 * 4
+
+
+@pytest.mark.parametrize("rows", [2, 9])
+def test_a_loop_under_vmap_ends_row_by_row(rows):
+    def steps(x):
+        step = lambda c: (c[0] // 3, c[1] + c[0])  # noqa: E731
+        return lax.while_loop(lambda c: c[0] > 0, step, (x, jnp.arange(3)))
+
+    assert_as_xla(lambda _, x: jax.vmap(steps)(x), (), numbers(0, "int32", RUNS, rows))
 
 
 def test_long_and_empty_scans():

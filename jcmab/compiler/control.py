@@ -1,6 +1,7 @@
 """Loops and branches. What they carry or give back lives in cells of memory."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -91,7 +92,7 @@ def while_loop(evaluate: Evaluate, graph: Graph, eqn: Any, *operands: Value) -> 
         if not goes_on.shape:
             return entries(goes_on).item(), following
         # Under `vmap` each row has its own test, and keeps its values once that fails.
-        anyone = reduce(Node.__or__, entries(goes_on).flat, graph.constant(False, BOOL))
+        anyone = reduce(operator.or_, entries(goes_on).flat, graph.constant(False, BOOL))
         for place, (new, old) in enumerate(zip(following, carry, strict=True)):
             rows = goes_on.reshape((*goes_on.shape, *[1] * (len(new.shape) - len(goes_on.shape))))
             following[place] = elementwise(graph, Node.choose, rows, new, old)

@@ -1,5 +1,7 @@
 """Which back end runs, and what does not depend on it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 
 import jcmab as jc
 from jcmab.compiler import native_lanes
+from jcmab.runner import workers
 from jcmab.runner.batch import Batch
 from jcmab.runner.planning import Hardware
 from tests.runner.experiments import MEANS, assert_same_runs, top_two
@@ -73,15 +76,15 @@ def test_shards_of_different_back_ends_do_not_merge():
 
 @ON_CPU
 def test_batches_that_do_not_divide_among_the_cores_take_turns(monkeypatch):
-    started, advance = [], Batch.advance
+    order, advance = [], Batch.advance
 
     def noted(batch):
+        order.append(batch.number)
         advance(batch)
-        started.append((batch.number, batch.is_finished))
 
+    # Planned for two cores, but played by one thread, so that the order is certain.
     monkeypatch.setattr(Hardware, "workers", 2)
+    monkeypatch.setattr(workers, "ThreadPoolExecutor", lambda _: ThreadPoolExecutor(1))
     monkeypatch.setattr(Batch, "advance", noted)
     jc.simulate(top_two(MEANS[0]), jc.policies.CUCB(), 400, 3 * native_lanes(), checkpoints=1)
-    first_end = [is_finished for _, is_finished in started].index(True)
-    assert 2 in [number for number, _ in started[:first_end]]
-    assert sorted(number for number, is_finished in started if is_finished) == [0, 1, 2]
+    assert order == [0, 1, 2] * 4

@@ -67,7 +67,12 @@ class Trace(NamedTuple):
             # JAX would find an earlier trace of `function` itself.
             closed, shapes = jax.make_jaxpr(lambda *x: function(*x), return_shape=True)(*arguments)
             copies = [x.copy() if isinstance(x, np.ndarray) else x for x in closed.consts]
-            return cls(closed.jaxpr, copies, shapes)
+            trace = cls(closed.jaxpr, copies, shapes)
+            if not hasattr(closed.jaxpr, "consts") or not closed.consts:
+                return trace
+            # In newer JAX the jaxpr itself holds the originals, so only a replay of it is kept.
+            closed = jax.make_jaxpr(lambda *x: trace(*x))(*arguments)
+            return cls(closed.jaxpr, list(closed.consts), shapes)
 
     def __call__(self, *arguments: Any) -> Any:
         """The function's result for arguments of the shapes that it was traced with."""
